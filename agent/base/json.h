@@ -1,0 +1,35 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "base/result.h"
+
+// Costly to compile: headers include <nlohmann/json_fwd.hpp> and say nlohmann::json.
+namespace podstage {
+
+using Json = nlohmann::json;  // Keys are sorted, as in RKE2's files.
+
+// `name` is for the error message. Nesting is limited to 100 levels.
+[[nodiscard]] Result<Json> parse_json(std::string_view text, const std::string& name);
+// Indented, with a final newline. Bytes that are not UTF-8 become U+FFFD.
+[[nodiscard]] std::string pretty_json(const Json& value);
+
+// Parses `text` and converts it with `read`, which may use at() and get() freely: a wrong shape becomes an error.
+template <class Read>
+[[nodiscard]] auto decode_json(std::string_view text, const std::string& name, const Read& read)
+    -> decltype(read(std::declval<const Json&>())) {
+  const Json value = TRY(parse_json(text, name));
+  try {
+    return read(value);
+  } catch (const Json::exception& error) {
+    return fail_at({name}, fmt::format("unexpected content: {}", error.what()));
+  }
+}
+
+void to_json(Json& json, const Origin& origin);
+void from_json(const Json& json, Origin& origin);
+// {"file", "line", "problem", "remedy"}; the first two only where known.
+void to_json(Json& json, const Error& error);
+void from_json(const Json& json, Error& error);
+
+}  // namespace podstage

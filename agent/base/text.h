@@ -1,0 +1,40 @@
+#pragma once
+
+#include <charconv>
+#include <chrono>
+#include <cstdint>
+
+#include "base/result.h"
+
+namespace podstage {
+
+[[nodiscard]] std::string_view trim(std::string_view text);
+[[nodiscard]] std::string to_lower(std::string_view text);
+// Keeps empty pieces.
+[[nodiscard]] Strings split(std::string_view text, char separator);
+// Without line ends (LF or CRLF) or a leading byte order mark.
+[[nodiscard]] Strings split_lines(std::string_view text);
+[[nodiscard]] std::string join(const Strings& pieces, std::string_view separator);
+// What stands before and after the first separator, if there is one.
+[[nodiscard]] std::optional<std::pair<std::string_view, std::string_view>> cut(std::string_view text, char separator);
+[[nodiscard]] bool contains(std::string_view text, std::string_view part);
+
+// The whole text must be the number.
+template <class Integer>
+[[nodiscard]] std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
+  Integer value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (error != std::errc{} || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+// "1.4 GiB"; "12 ms", "3.2 s"; "1 image", "2 images".
+[[nodiscard]] std::string format_bytes(std::uint64_t bytes);
+[[nodiscard]] std::string format_duration(std::chrono::nanoseconds duration);
+[[nodiscard]] std::string counted(std::size_t count, std::string_view noun);
+// RFC 3339, UTC, whole seconds.
+[[nodiscard]] std::string format_time(std::chrono::system_clock::time_point time);
+// Columns padded to their widest cell, a line for each row.
+[[nodiscard]] std::string format_table(const std::vector<Strings>& rows);
+
+}  // namespace podstage

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+#include <stop_token>
+
+#include "base/environment.h"
+#include "base/root.h"
+
+namespace podstage {
+
+enum class ExitStatus { fine = 0, failed = 1, bad_usage = 2, changes = 3 };
+
+// An option of one command. A name without dashes is a positional argument.
+struct Option {
+  std::string_view name;
+  std::string_view value_name;  // Empty for a switch.
+  std::string_view help;
+  bool required = false;
+};
+
+inline constexpr Option json_option{.name = "--json", .help = "Print JSON"};
+
+// A parsed command line.
+struct Invocation {
+  Root root;
+  std::optional<std::string> role;    // "server" or "agent": --role, or the command's own name.
+  std::optional<std::string> config;  // --config
+  // Keys given as flags, in order and by their long names; --release is podstage-release.
+  std::vector<std::pair<std::string, std::string>> keys;
+  Environment environment;
+  std::map<std::string, std::string, std::less<>> options;  // The command's own, by Option::name.
+  std::stop_token stop;                                     // Fires on SIGINT and SIGTERM.
+
+  [[nodiscard]] bool has(const Option& option) const { return options.contains(option.name); }
+  [[nodiscard]] const std::string& value(const Option& option) const { return options.find(option.name)->second; }
+};
+
+// Commands are data, so the parser, --help, the man page and the completions agree.
+struct Command {
+  std::string_view name;  // "apply", "config show"
+  std::string_view summary;
+  std::vector<Option> options;
+  // Prints results to stdout. A returned error is logged, and the exit status is 1.
+  Result<ExitStatus> (*run)(const Invocation&) = nullptr;
+};
+using Commands = std::vector<Command>;
+
+// One file each.
+[[nodiscard]] Commands serve_commands();
+[[nodiscard]] Commands preload_commands();
+[[nodiscard]] Commands apply_commands();
+[[nodiscard]] Commands reload_commands();
+[[nodiscard]] Commands render_commands();
+[[nodiscard]] Commands plan_commands();
+[[nodiscard]] Commands config_commands();
+[[nodiscard]] Commands images_commands();
+[[nodiscard]] Commands status_commands();
+[[nodiscard]] Commands doctor_commands();
+[[nodiscard]] Commands history_commands();
+[[nodiscard]] Commands credentials_commands();
+
+}  // namespace podstage

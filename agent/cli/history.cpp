@@ -1,0 +1,7 @@
+#include "cli/command.h"
+
+namespace podstage {
+
+Commands history_commands() { return {}; }
+
+}  // namespace podstage

@@ -1,0 +1,7 @@
+#include "cli/command.h"
+
+namespace podstage {
+
+Commands render_commands() { return {}; }
+
+}  // namespace podstage

@@ -1,0 +1,7 @@
+#include "cli/command.h"
+
+namespace podstage {
+
+Commands serve_commands() { return {}; }
+
+}  // namespace podstage

@@ -1,0 +1,7 @@
+#include "cli/command.h"
+
+namespace podstage {
+
+Commands status_commands() { return {}; }
+
+}  // namespace podstage

@@ -1,0 +1,27 @@
+project(
+  'podstage',
+  'cpp',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 1.0',
+  # One translation unit for each folder builds several times faster than one for each file.
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=2', 'debug=false', 'unity=on', 'unity_size=100'],
+)
+
+# Designated initialisers leave out the members that keep their defaults.
+add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
+
+libraries = []
+foreach name : ['fmt', 'libarchive', 'libcrypto', 'libcurl', 'libsystemd', 'libzstd', 're2', 'threads', 'yaml-cpp']
+  libraries += dependency(name, include_type: 'system')
+endforeach
+
+subdir('config')
+subdir('proto')
+subdir('agent')
+podstage = executable('podstage', agent_main, dependencies: agent, install: true)
+subdir('systemd')
+subdir('packaging')
+if get_option('tests')
+  subdir('tests')
+endif
