@@ -11,6 +11,12 @@ project(
 # Designated initialisers leave out the members that keep their defaults.
 add_project_arguments('-Wno-missing-field-initializers', language: 'cpp')
 
+# Debian's hardening. Its compiler already makes position-independent programs.
+if get_option('optimization') != '0'
+  add_project_arguments('-D_FORTIFY_SOURCE=2', '-fstack-protector-strong', language: 'cpp')
+endif
+add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'cpp')
+
 libraries = []
 foreach name : ['fmt', 'libarchive', 'libcrypto', 'libcurl', 'libsystemd', 'libzstd', 're2', 'threads', 'yaml-cpp']
   libraries += dependency(name, include_type: 'system')
