@@ -1,0 +1,45 @@
+#pragma once
+
+#include <sys/inotify.h>
+
+#include <map>
+#include <set>
+
+#include "base/event_loop.h"
+
+namespace podstage {
+
+// Calls back when a file, or anything below a folder, has been written and closed, renamed or removed.
+// The paths need not exist, and may be or hold links. A burst gives one call, once it has been quiet for a while.
+class PathWatch {
+ public:
+  [[nodiscard]] static Result<std::unique_ptr<PathWatch>> start(EventLoop& loop, std::vector<fs::path> paths,
+                                                                Clock::duration quiet, Callback on_change);
+  PathWatch(EventLoop& loop, Fd inotify, std::vector<fs::path> paths, Clock::duration quiet, Callback on_change);
+
+ private:
+  // What matters in one folder: all of it, or some names.
+  struct Interest {
+    fs::path folder;
+    bool everything = false;
+    std::set<std::string> names;
+  };
+
+  [[nodiscard]] Result<> arm();
+  [[nodiscard]] Result<Interest*> watch_folder(const fs::path& folder);
+  [[nodiscard]] Result<> watch_name(const fs::path& path);
+  [[nodiscard]] Result<> watch_content(const fs::path& path);
+  [[nodiscard]] bool matters(const inotify_event& event) const;
+  void read_events();
+  void settle();
+
+  Fd inotify_;
+  std::vector<fs::path> paths_;
+  Clock::duration quiet_;
+  Callback on_change_;
+  std::map<int, Interest> interests_;  // By watch descriptor.
+  Timer timer_;
+  ReadWatch reader_;
+};
+
+}  // namespace podstage
