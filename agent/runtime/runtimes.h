@@ -1,0 +1,50 @@
+#pragma once
+
+#include <stop_token>
+
+#include "base/layout.h"
+#include "base/root.h"
+
+namespace podstage {
+
+// A runtime image whose blobs are on disk, and verified.
+struct RuntimeImage {
+  std::string reference;         // Fully qualified, for `.extracted`.
+  std::string id;                // The digest of its config, which is the same in every archive format and registry.
+  std::string source;            // The archive or registry that it came from, for messages.
+  std::vector<fs::path> layers;  // This process's paths, lowest layer first; tar files of any compression.
+};
+
+// The folders <data-dir>/data/<id>, and the `bin` link that picks one.
+class Runtimes {
+ public:
+  Runtimes(Root root, Layout layout) : root_(std::move(root)), layout_(std::move(layout)) {}
+
+  // As the node sees it.
+  [[nodiscard]] fs::path folder(const std::string& id) const { return layout_.runtimes() / id; }
+
+  // RKE2's test, and no file that podstage unpacked has gone. Reads no program.
+  [[nodiscard]] bool is_complete(const std::string& id) const;
+  // Also compares each file with its digest; of a folder that RKE2 unpacked, it can only look for the programs.
+  [[nodiscard]] Result<> verify(const std::string& id) const;
+  // The complaint, if the folder was unpacked from another image than the one that `source` holds under its tag.
+  [[nodiscard]] std::optional<Error> conflict(const std::string& id, const std::string& image_id,
+                                              const std::string& source) const;
+  // The folder that `bin` leads to, and the release in that folder's name, such as "v1.34.10+rke2r1".
+  [[nodiscard]] std::optional<std::string> active() const;
+  [[nodiscard]] std::optional<std::string> active_release() const;
+
+  // The folder appears whole and synced, or not at all; an incomplete one is replaced. Never touches `bin`.
+  [[nodiscard]] Result<> unpack(const std::string& id, const RuntimeImage& image, const std::stop_token& stop) const;
+  // Points `bin` at a complete runtime, atomically. True if that was a change.
+  [[nodiscard]] Result<bool> activate(const std::string& id) const;
+  // Removes what a crash left, and every runtime but the active one, the one before it, those that a live shim uses,
+  // those of a later release (they were preloaded) and `keep`. Returns their ids.
+  [[nodiscard]] Result<Strings> retire(const Strings& keep = {}) const;
+
+ private:
+  Root root_;
+  Layout layout_;
+};
+
+}  // namespace podstage
