@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+
+#include "pki/credentials.h"
+
+// The one file that joins a worker to a cluster, in place of RKE2's exchange on port 9345.
+namespace podstage {
+
+// Keys and values as flags would give them; a list key comes once for each item.
+using ClusterSettings = std::vector<std::pair<std::string, std::string>>;
+
+struct WorkerCredentials {
+  std::string node;
+  ClusterSettings settings;
+  std::map<std::string, std::string> files;  // PEM text by its name in <data-dir>/agent. Never a CA's key.
+};
+
+struct WorkerRequest {
+  std::string node;
+  Strings addresses;
+};
+
+// On a server, podstage's or RKE2's. Writes nothing.
+[[nodiscard]] Result<WorkerCredentials> issue_worker_credentials(const Root& root, const NodeConfig& server,
+                                                                 const WorkerRequest& request,
+                                                                 WallClock::time_point now);
+
+[[nodiscard]] std::string encode(const WorkerCredentials& credentials);
+// Also checks that each key matches its certificate and each certificate its CA. `name` is for messages.
+[[nodiscard]] Result<WorkerCredentials> decode_worker_credentials(std::string_view text, const std::string& name);
+
+// Where `credentials install` keeps the file. A running worker watches this path and no other.
+[[nodiscard]] fs::path installed_credentials_path(const Layout& layout);
+// What a worker takes from its cluster, whatever its own files say. Empty until credentials are installed.
+[[nodiscard]] Result<ClusterSettings> read_cluster_settings(const Root& root, const Layout& layout);
+
+}  // namespace podstage
