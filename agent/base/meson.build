@@ -1,10 +1,15 @@
 sources = files(
+  'address.cpp',
   'crypto.cpp',
   'files.cpp',
   'json.cpp',
+  'lock.cpp',
   'log.cpp',
   'managed_file.cpp',
   'result.cpp',
   'root.cpp',
   'text.cpp',
+  'yaml_reader.cpp',
+  'yaml_types.cpp',
+  'yaml_writer.cpp',
 )

@@ -5,6 +5,7 @@ sources = files(
   'doctor.cpp',
   'history.cpp',
   'images.cpp',
+  'load.cpp',
   'plan.cpp',
   'preload.cpp',
   'reload.cpp',
