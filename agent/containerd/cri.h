@@ -1,0 +1,62 @@
+#pragma once
+
+#include "containerd/client.h"
+
+// The kubelet's view of containerd.
+namespace podstage {
+
+struct Sandbox {
+  std::string id;
+  std::string name;  // The pod's; a static pod's ends in "-<node name>".
+  std::string namespace_name;
+  std::string uid;
+  std::string component;  // The pod's label of that name.
+  unsigned attempt = 0;
+  bool ready = false;
+  WallClock::time_point created;
+};
+
+struct Container {
+  enum class State { created, running, exited, unknown };
+
+  std::string id;
+  std::string sandbox_id;
+  std::string pod_uid;
+  std::string name;
+  unsigned attempt = 0;  // Its restart count.
+  State state = State::unknown;
+  WallClock::time_point created;
+};
+
+struct ContainerStatus {
+  Container::State state = Container::State::unknown;
+  std::string image;
+  WallClock::time_point started;
+  WallClock::time_point finished;
+  int exit_code = 0;
+  std::string reason;   // "Error", "OOMKilled", "StartError"
+  std::string message;  // Why it could not start.
+  fs::path log_path;    // As the node sees it.
+};
+
+// CRI comes up a moment after containerd. Fails at once, with the cause, if its plugin did not load.
+[[nodiscard]] Result<> wait_for_cri(const Containerd& containerd, Clock::duration patience);
+
+// Both newest first.
+[[nodiscard]] Result<std::vector<Sandbox>> list_sandboxes(const Containerd& containerd);
+[[nodiscard]] Result<std::vector<Container>> list_containers(const Containerd& containerd);
+[[nodiscard]] Result<ContainerStatus> container_status(const Containerd& containerd, const std::string& id);
+
+// Sends SIGTERM, and SIGKILL after `grace`. In all three, one that is gone already is fine.
+[[nodiscard]] Result<> stop_container(const Containerd& containerd, const std::string& id, std::chrono::seconds grace);
+// Kills its containers.
+[[nodiscard]] Result<> stop_sandbox(const Containerd& containerd, const std::string& id);
+// Stops it first.
+[[nodiscard]] Result<> remove_sandbox(const Containerd& containerd, const std::string& id);
+
+// Whether the kubelet would find the image.
+[[nodiscard]] Result<bool> cri_has_image(const Containerd& containerd, const std::string& name);
+// With containerd's mirrors and credentials. Also unpacks it.
+[[nodiscard]] Result<> pull_image(const Containerd& containerd, const std::string& name);
+
+}  // namespace podstage

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <stop_token>
+
+#include "base/clock.h"
+#include "base/events.h"
+#include "host/node_config.h"
+#include "registry/registries.h"
+
+// One pass over agent/images: afterwards the runtime is unpacked, and every image is in containerd and pinned.
+namespace podstage {
+
+// An image that the node cannot run without.
+struct NeededImage {
+  Reference reference;
+  std::string user;  // "etcd", "pause"
+};
+
+// Pause, then the image of each static pod that the node runs. An image may be there for several users.
+[[nodiscard]] std::vector<NeededImage> needed_images(const NodeConfig& config);
+
+struct PreloadJob {
+  Root root;
+  NodeConfig config;
+  Registries registries;
+  // These come first, and are pulled if no archive holds them. The static pods' X-image.txt on disk are never pulled;
+  // what they name only stays pinned.
+  std::vector<NeededImage> needed;
+  // These stay pinned if they are present, such as the previous generation's.
+  std::vector<Reference> keep;
+  // Whether to write agent/images/.cache.json, so that RKE2 skips its own import.
+  bool keep_rke2_cache = false;
+
+  // The runtime's folder, as the node sees it, is complete. On return a containerd answers, or it is an error.
+  // Called once in each pass that gets so far, from any thread.
+  std::function<Result<>(const fs::path& folder)> on_runtime;
+  // A needed image is usable. Called after on_runtime, once for each distinct reference, from any thread.
+  std::function<void(const Reference& image)> on_image;
+};
+
+struct PreloadWarning {
+  event::Id id;
+  Error problem;
+  std::string image;
+  bool operator==(const PreloadWarning& other) const { return problem == other.problem; }
+};
+
+struct PreloadReport {
+  std::vector<Error> failures;  // One for each archive or list line that failed, with its origin.
+  // Needed, and still not in containerd. Never without a failure that gives the cause.
+  std::vector<Reference> missing;
+  std::vector<PreloadWarning> warnings;
+  bool worth_retrying = false;  // A failure may go away with no file changed: a pull, a full disk.
+
+  std::size_t images = 0;  // How many are pinned now, aliases aside.
+  Strings imported;        // Names, as containerd spells them.
+  Strings pulled;
+  Strings restored;  // Were deleted or unpinned since an earlier pass.
+  Strings released;
+  std::uint64_t bytes_written = 0;  // Of blobs that containerd lacked.
+  Clock::duration duration{};
+
+  [[nodiscard]] bool fine() const { return failures.empty(); }
+};
+
+// Fails only without a runtime, without a containerd, or when stopped; all else is in the report.
+// Logs its progress and the unpacked runtime. Never touches `bin`. The caller holds the WriterLock.
+[[nodiscard]] Result<PreloadReport> preload(const PreloadJob& job, const std::stop_token& stop);
+
+// Logs what a pass did and its problems. With the `previous` report, leaves out what that one had said.
+void log_report(const PreloadReport& report, const PreloadReport* previous = nullptr);
+
+}  // namespace podstage
