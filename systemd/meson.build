@@ -1,0 +1,12 @@
+install_data(
+  'podstage-agent.service',
+  'podstage-containerd.service',
+  'podstage-kubelet.service',
+  'podstage-preload-watch.service',
+  'podstage-preload.service',
+  'podstage-server.service',
+  install_dir: 'lib/systemd/system',
+)
+install_data('modules-load.d/podstage.conf', install_dir: 'lib/modules-load.d')
+install_data('sysctl.d/60-podstage.conf', install_dir: 'lib/sysctl.d')
+install_data('sysctl.d/60-podstage-cis.conf')

@@ -1,0 +1,24 @@
+#cloud-config
+# A first server. The machine image holds podstage's package and RKE2's image tarball in /opt/podstage;
+# otherwise download them there at the top of runcmd.
+write_files:
+  - path: /etc/rancher/rke2/config.yaml
+    permissions: "0600"
+    content: |
+      # The release of the tarball.
+      podstage-release: v1.34.10+rke2r1
+      kubelet-arg:
+        - max-pods=150
+  - path: /etc/rancher/rke2/config.yaml.d/50-node.yaml
+    content: |
+      node-name: server-1
+      # The + adds to the list in config.yaml. Without it, this list would replace that one.
+      kubelet-arg+:
+        - system-reserved=cpu=100m,memory=256Mi
+
+runcmd:
+  - apt-get install -y /opt/podstage/podstage_*.deb
+  - mkdir -p /var/lib/rancher/rke2/agent/images
+  - mv /opt/podstage/rke2-images.* /var/lib/rancher/rke2/agent/images/
+  # The start lasts until the node is healthy, so cloud-init must not wait for it.
+  - systemctl enable --now --no-block podstage-server

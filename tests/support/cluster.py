@@ -1,0 +1,127 @@
+"""A throwaway machine that is set up to become a Kubernetes node through podstage's package."""
+
+import json
+import os
+import shutil
+from functools import cache
+
+from support import bundle, kubernetes
+from support.cache import cached
+from support.machine import Machine
+from support.node import CONFIG, DATA
+from support.system import PODSTAGE, SOURCE, eventually, run
+
+KUBECONFIG = "/etc/rancher/rke2/rke2.yaml"
+SERVER_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler")
+# The machine may not lower OOM scores, and Debian keeps CNI plugins in a place of its own.
+CONTAINERD_SETTINGS = """\
+[plugins."io.containerd.grpc.v1.cri"]
+restrict_oom_score_adj = true
+[plugins."io.containerd.grpc.v1.cri".cni]
+bin_dir = "/usr/lib/cni"
+"""
+
+
+@cache
+def package(pattern="podstage_*.deb"):
+    """The package in dist/, or with $PODSTAGE one that is made from that program's build folder."""
+    folder = SOURCE / "dist"
+    if "PODSTAGE" in os.environ:
+        kind = "deb" if pattern.endswith(".deb") else "tarball"
+        inputs = [PODSTAGE, *(path for top in ("config", "packaging", "systemd") for path in (SOURCE / top).rglob("*"))]
+
+        def make(out):
+            run(SOURCE / "packaging/make-packages", PODSTAGE.parent, out, kind, env={"DPKG_DEB_COMPRESSOR_TYPE": "none"})
+
+        folder = cached(kind, make, recipe=[(path, path.stat().st_mtime_ns) for path in inputs])
+    found = list(folder.glob(pattern))
+    assert len(found) == 1, f"expected one {pattern} in {folder}: run ./dev package"
+    return found[0]
+
+
+class ClusterNode(Machine):
+    def __init__(self, name, number=1, minor="1.34", role="server"):
+        super().__init__(name, number)
+        self.role, self.unit = role, f"podstage-{role}"
+        self.seed(f"{DATA}/agent/etc/containerd/config.toml.d/50-test.toml", CONTAINERD_SETTINGS)
+        self.seed(f"{CONFIG}.d/00-release.yaml", f"podstage-release: {kubernetes.RELEASES[minor]}\n")
+        if role == "server":
+            self.seed(f"{CONFIG}.d/00-test.yaml", "disable-cloud-controller: true\n")  # Only RKE2 has that program.
+            self.seed(f"{DATA}/server/manifests/cni.yaml", (SOURCE / "config/examples/bridge-cni.yaml").read_text())
+        # Where the cloud-init examples expect them.
+        shutil.copy(package(), self.on_disk(f"/opt/podstage/{package().name}"))
+        self.tarball = bundle.bootable(minor)
+
+    def install(self):
+        """Boot, and install by hand."""
+        shutil.copy(self.tarball, self.on_disk(f"{DATA}/agent/images/{bundle.FILE_NAME}"))
+        self.boot().sh("dpkg --install /opt/podstage/podstage_*.deb")
+        return self
+
+    def boot_with(self, user_data):
+        """Boot, and leave the rest to cloud-init."""
+        shutil.copy(self.tarball, self.on_disk(f"/opt/podstage/{bundle.FILE_NAME}"))
+        self.seed_cloud_init(user_data)
+        return self.boot()
+
+    def connect(self, other):
+        """The bridge CNI example leaves routes between nodes to the network."""
+        super().connect(other)
+        for here, there in ((self, other), (other, self)):
+            here.run("ip", "route", "replace", "10.42.0.0/16", "via", there.address)
+
+    def configure(self, text, drop_in=None):
+        self.write(f"{CONFIG}.d/{drop_in}" if drop_in else CONFIG, text)
+
+    def podstage(self, *arguments, **options):
+        return self.run("podstage", *arguments, **options)
+
+    def report(self, *arguments, **options):
+        return json.loads(self.podstage(*arguments, "--json", **options).stdout)
+
+    def start(self, role=None):
+        self.run("systemctl", "enable", "--now", "--no-block", f"podstage-{role or self.role}")
+        self.wait_active(role)
+
+    def wait_active(self, role=None):
+        """Until the service has sent READY=1."""
+        unit = f"podstage-{role or self.role}"
+        eventually(lambda: self.succeeds("systemctl", "is-active", unit), f"{unit} on {self.name}", limit=240)
+
+    def kubectl(self, *arguments, **options):
+        return self.run(f"{DATA}/bin/kubectl", f"--kubeconfig={KUBECONFIG}", *arguments, **options)
+
+    def get(self, *arguments):
+        """An object of the API, in kube-system if it has a namespace; nothing while it or the API is not there."""
+        done = self.kubectl("get", "--namespace=kube-system", "--output=json", *arguments, status=None)
+        return json.loads(done.stdout) if done.returncode == 0 else None
+
+    def wait_ready(self, name=None, kind="node"):
+        def ready():
+            found = self.get(kind, name or self.name)
+            conditions = found["status"].get("conditions", []) if found else []
+            return any(one["type"] == "Ready" and one["status"] == "True" for one in conditions) and found
+
+        return eventually(ready, f"{kind} {name or self.name} to be Ready")
+
+    def run_pod(self, name, node=None):
+        """A pod in kube-system that logs its name, and serves it on port 80. Returns it once it is Ready."""
+        script = f"echo {name} | tee /tmp/index.html; exec httpd -f -h /tmp"
+        container = {"name": "web", "image": bundle.BUSYBOX, "imagePullPolicy": "Never", "command": ["sh", "-c", script]}
+        spec = {"containers": [container], "terminationGracePeriodSeconds": 0}
+        if node:
+            spec["nodeSelector"] = {"kubernetes.io/hostname": node}
+        metadata = {"name": name, "namespace": "kube-system", "labels": {"app": name}}
+        pod = json.dumps({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
+        eventually(lambda: self.get("serviceaccount", "default"), "the default service account")
+        self.kubectl("create", "--filename=-", input=pod)
+        return self.wait_ready(name, kind="pod")
+
+    def containers(self):
+        """The id of each running container by its pod's name, as runc tells it. Static pods lose the node's name."""
+        running = {}
+        for one in json.loads(self.run(f"{DATA}/bin/runc", "--root=/run/containerd/runc/k8s.io", "list", "-f=json").stdout) or []:
+            notes = one["annotations"]
+            if one["status"] == "running" and notes["io.kubernetes.cri.container-type"] == "container":
+                running[notes["io.kubernetes.cri.sandbox-name"].removesuffix(f"-{self.name}")] = one["id"]
+        return running
