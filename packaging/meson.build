@@ -27,7 +27,7 @@ custom_target(
   install_dir: mandir / 'man8',
 )
 install_data('podstage-stop-pods', install_dir: get_option('bindir'))
-install_data('after-upgrade', '../config/config.schema.json')
+install_data('after-upgrade')
 install_subdir(
   '../config',
   strip_directory: true,
