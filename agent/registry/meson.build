@@ -1,1 +1,8 @@
-sources = files()
+sources = files(
+  'endpoint.cpp',
+  'hosts.cpp',
+  'keychain.cpp',
+  'registries.cpp',
+  'routes.cpp',
+  'session.cpp',
+)

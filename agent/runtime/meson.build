@@ -1,1 +1,4 @@
-sources = files()
+sources = files(
+  'extract.cpp',
+  'runtimes.cpp',
+)

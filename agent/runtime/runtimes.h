@@ -22,6 +22,8 @@ class Runtimes {
 
   // As the node sees it.
   [[nodiscard]] fs::path folder(const std::string& id) const { return layout_.runtimes() / id; }
+  // Where a pull keeps its blobs, until a runtime is unpacked.
+  [[nodiscard]] fs::path download_folder() const { return layout_.runtimes() / ".podstage-download"; }
 
   // RKE2's test, and no file that podstage unpacked has gone. Reads no program.
   [[nodiscard]] bool is_complete(const std::string& id) const;
