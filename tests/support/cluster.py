@@ -93,8 +93,12 @@ class ClusterNode(Machine):
 
     def get(self, *arguments):
         """An object of the API, in kube-system if it has a namespace; nothing while it or the API is not there."""
-        done = self.kubectl("get", "--namespace=kube-system", "--output=json", *arguments, status=None)
+        output = [] if arguments[0].startswith("--raw") else ["--output=json"]
+        done = self.kubectl("get", "--namespace=kube-system", *output, *arguments, status=None)
         return json.loads(done.stdout) if done.returncode == 0 else None
+
+    def wait_for(self, *arguments):
+        return eventually(lambda: self.get(*arguments), " ".join(arguments))
 
     def wait_ready(self, name=None, kind="node"):
         def ready():
@@ -113,7 +117,7 @@ class ClusterNode(Machine):
             spec["nodeSelector"] = {"kubernetes.io/hostname": node}
         metadata = {"name": name, "namespace": "kube-system", "labels": {"app": name}}
         pod = json.dumps({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
-        eventually(lambda: self.get("serviceaccount", "default"), "the default service account")
+        self.wait_for("serviceaccount", "default")
         self.kubectl("create", "--filename=-", input=pod)
         return self.wait_ready(name, kind="pod")
 

@@ -168,6 +168,9 @@ class Machine:
         with open(host_path, "rb") as source:
             self.run("sh", "-c", 'mkdir -p "${1%/*}" && cat >"$1"', "sh", path, stdin=source)
 
+    def main_pid(self, unit):
+        return self.run("systemctl", "show", "--value", "--property=MainPID", unit).stdout.strip()
+
     def journal(self, *arguments):
         lines = self.run("journalctl", "--all", "--output=json", *arguments).stdout.splitlines()
         return [json.loads(line) for line in lines]

@@ -1,0 +1,74 @@
+"""Changes to a running server: applied on reload, and undone when they break it."""
+
+from contextlib import contextmanager
+
+from support.cluster import SERVER_PODS
+from support.node import CONFIG, DATA
+from support.system import eventually
+
+DROP_IN = f"{CONFIG}.d/60-change.yaml"
+CONFIG_PENDING = "62092e719d494dc7905fdd5135aa9c28"
+ROLLED_BACK = "f323b8310a034184a0713059414b3122"
+
+
+@contextmanager
+def broken_by(server, text):
+    server.write(DROP_IN, text)
+    try:
+        yield
+    finally:
+        server.run("rm", DROP_IN)
+    server.run("systemctl", "reload", server.unit)
+    server.podstage("plan", "--exit-code")
+
+
+def replaced(before, after):
+    return {pod for pod in before if before[pod] != after.get(pod)}
+
+
+def assert_blames_the_drop_in(server, line, last_words):
+    entry = server.journal(f"MESSAGE_ID={ROLLED_BACK}")[-1]
+    assert (entry["PRIORITY"], entry["CONFIG_FILE"], entry["CONFIG_LINE"]) == ("3", DROP_IN, str(line))
+    assert last_words in entry["MESSAGE"]
+
+
+def test_a_scheduler_argument_waits_for_a_reload_and_restarts_only_the_scheduler(server):
+    before, kubelet = server.containers(), server.main_pid("podstage-kubelet")
+    noticed = len(server.journal(f"MESSAGE_ID={CONFIG_PENDING}"))
+    server.configure("kube-scheduler-arg+: [kube-api-qps=77]\n", "55-scheduler.yaml")
+    eventually(lambda: len(server.journal(f"MESSAGE_ID={CONFIG_PENDING}")) > noticed, "the change to be pending")
+    assert "kube-api-qps" not in server.read(f"{DATA}/agent/pod-manifests/kube-scheduler.yaml")
+
+    server.run("systemctl", "reload", server.unit)
+
+    assert server.succeeds("pgrep", "--full", "^kube-scheduler .*--kube-api-qps=77")
+    assert replaced(before, server.containers()) == {"kube-scheduler"}
+    assert server.main_pid("podstage-kubelet") == kubelet
+
+
+def test_an_invalid_configuration_fails_the_reload_and_changes_nothing(server):
+    before = server.containers()
+    with broken_by(server, "kubelet-arg: [unclosed\n"):
+        assert not server.succeeds("systemctl", "reload", server.unit)
+        assert server.succeeds("systemctl", "is-active", server.unit)
+    assert server.containers() == before
+
+
+def test_a_bad_kubelet_argument_is_rolled_back(server):
+    before = server.containers()
+    with broken_by(server, "kubelet-arg+:\n  - max-pods=many\n"):
+        assert not server.succeeds("systemctl", "reload", server.unit)
+        assert_blames_the_drop_in(server, line=2, last_words='invalid argument "many"')
+        assert "--max-pods=150" in server.read(f"/proc/{server.main_pid('podstage-kubelet')}/cmdline")
+    assert server.containers() == before
+
+
+def test_a_bad_api_server_argument_is_rolled_back_and_the_api_answers_again(server):
+    before = server.containers()
+    with broken_by(server, "# The unit is missing.\nkube-apiserver-arg+:\n  - event-ttl=60\n"):
+        assert not server.succeeds("systemctl", "reload", server.unit)
+        assert server.kubectl("get", "--raw=/readyz").stdout == "ok"
+        assert_blames_the_drop_in(server, line=3, last_words="missing unit in duration")
+    assert "etcd" not in replaced(before, server.containers())
+    # The controllers give up their leases, and exit, when the API is away for long.
+    eventually(lambda: set(SERVER_PODS) <= server.containers().keys(), "all static pods")

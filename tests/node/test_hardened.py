@@ -1,0 +1,49 @@
+"""A server under `profile: cis`, and its upgrade from Kubernetes 1.33 to 1.34."""
+
+import base64
+
+import yaml
+
+from support import bundle, kubernetes
+from support.cluster import KUBECONFIG, SERVER_PODS
+from support.node import DATA
+from support.system import SOURCE
+
+
+def test_the_cis_profile_boots_with_the_right_modes_and_owners(hardened):
+    expected = {
+        KUBECONFIG: "600 root:root",
+        f"{DATA}/agent/kubelet.kubeconfig": "600 root:root",
+        f"{DATA}/server/cred/encryption-config.json": "600 root:root",
+        f"{DATA}/server/db/etcd": "700 etcd:etcd",
+        f"{DATA}/server/db/etcd/member/snap/db": "600 etcd:etcd",
+        f"{DATA}/server/tls/etcd/server-client.key": "600 etcd:etcd",
+        f"{DATA}/server/tls/server-ca.key": "600 root:root",
+    } | {f"{DATA}/agent/pod-manifests/{pod}.yaml": "600 root:root" for pod in SERVER_PODS}
+    assert dict(zip(expected, hardened.run("stat", "--format=%a %U:%G", *expected).stdout.splitlines())) == expected
+    assert hardened.run("ps", "-C", "etcd", "-o", "user=").stdout == "etcd\n"
+
+
+def test_the_cis_profile_admits_only_restricted_pods(hardened):
+    hardened.wait_for("serviceaccount", "default", "--namespace=default")
+    refused = hardened.kubectl("run", "as-root", f"--image={bundle.BUSYBOX}", "--dry-run=server", status=1)
+    assert 'violates PodSecurity "restricted:latest"' in refused.stderr
+
+
+def test_the_upgrade_plans_command_takes_1_33_to_1_34_and_keeps_a_pod_and_a_secret(hardened):
+    hardened.kubectl("create", "secret", "generic", "--namespace=kube-system", "before-upgrade", "--from-literal=a=kept")
+    hardened.run_pod("survivor")
+    survivor = hardened.containers()["survivor"]
+    assert hardened.get("--raw=/version")["minor"] == "33"
+
+    hardened.copy(bundle.bootable("1.34"), f"{DATA}/agent/images/next-{bundle.FILE_NAME}")
+    job = yaml.safe_load((SOURCE / "config/examples/upgrade-plan.yaml").read_text())["spec"]["upgrade"]
+    command = ["/" if word == "/host" else word for word in job["command"] + job["args"]]
+    version = kubernetes.RELEASES["1.34"].replace("+", "-")
+    hardened.run("env", f"SYSTEM_UPGRADE_PLAN_LATEST_VERSION={version}", *command)
+
+    assert hardened.get("--raw=/version")["minor"] == "34"
+    assert hardened.run(f"/proc/{hardened.main_pid('podstage-kubelet')}/exe", "--version").stdout.startswith("Kubernetes v1.34.")
+    assert hardened.containers()["survivor"] == survivor
+    assert base64.b64decode(hardened.get("secret", "before-upgrade")["data"]["a"]) == b"kept"
+    hardened.wait_ready()
