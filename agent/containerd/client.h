@@ -9,7 +9,7 @@ namespace podstage {
 class Channel;
 
 // One connection to containerd, for any number of threads. It is not made again once it breaks.
-// The functions that use it are in cri.h, content.h, records.h, snapshots.h and events.h.
+// The functions that use it are in the other headers of this folder, one for each service.
 class Containerd {
  public:
   struct Options {

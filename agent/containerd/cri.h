@@ -54,8 +54,6 @@ struct ContainerStatus {
 // Stops it first.
 [[nodiscard]] Result<> remove_sandbox(const Containerd& containerd, const std::string& id);
 
-// Whether the kubelet would find the image.
-[[nodiscard]] Result<bool> cri_has_image(const Containerd& containerd, const std::string& name);
 // With containerd's mirrors and credentials. Also unpacks it.
 [[nodiscard]] Result<> pull_image(const Containerd& containerd, const std::string& name);
 

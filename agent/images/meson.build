@@ -1,1 +1,1 @@
-sources = files()
+sources = files('archive.cpp', 'image.cpp', 'manifest.cpp', 'names.cpp', 'tar_reader.cpp')

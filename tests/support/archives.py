@@ -1,5 +1,6 @@
 """Small images, and archives of them in the layouts that `docker save` and `crane pull` write."""
 
+import functools
 import gzip
 import hashlib
 import io
@@ -26,6 +27,7 @@ COMPRESSORS = {
 }
 
 
+@functools.lru_cache(maxsize=256)
 def sha256(data):
     return hashlib.sha256(data).hexdigest()
 
@@ -36,7 +38,7 @@ def compact(value):
 
 def program(name):
     found = shutil.which(name, path=ENVIRONMENT["PATH"])
-    assert found, f"{name} is not installed; run ./dev setup"
+    assert found, f"{name} is not installed; ./dev test installs it"
     return Path(found)
 
 

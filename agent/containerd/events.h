@@ -1,0 +1,13 @@
+#pragma once
+
+#include <functional>
+
+#include "containerd/client.h"
+
+namespace podstage {
+
+// Calls back when an image or a blob is deleted, or an image is left without its pins.
+// Blocks, at no cost, until the connection breaks or a stop is requested.
+void follow_image_losses(const Containerd& containerd, const std::function<void()>& on_loss);
+
+}  // namespace podstage

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <stop_token>
+
+#include "base/result.h"
+
+namespace podstage {
+
+struct TarEntry {
+  enum class Type { file, directory, symlink, hard_link, other };
+
+  std::string name;  // As stored.
+  Type type = Type::other;
+  std::uint64_t size = 0;
+  std::string link_target;
+};
+
+// Reads a tar file from front to back: plain, gzip, zstd, lz4, bzip2 or xz, as its content says.
+// Errors give the cause but not the file's name.
+class TarReader {
+ public:
+  [[nodiscard]] static Result<TarReader> open(const fs::path& path, const std::stop_token& stop = {});
+  TarReader(TarReader&&) noexcept;
+  TarReader& operator=(TarReader&&) noexcept;
+  ~TarReader();
+
+  // Skips what is left of the current entry. Nothing at the end, once the end is known to be the real one.
+  [[nodiscard]] Result<std::optional<TarEntry>> next();
+  // The entry's next piece, valid until the next call; empty at its end.
+  [[nodiscard]] Result<std::string_view> read();
+  [[nodiscard]] Result<std::string> read_all();
+
+  // If not, skipping an entry costs nothing.
+  [[nodiscard]] bool is_compressed() const;
+  // How far it has come in the file itself.
+  [[nodiscard]] std::uint64_t position() const;
+
+ private:
+  class Input;
+  struct State;
+  explicit TarReader(std::unique_ptr<State> state);
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace podstage
