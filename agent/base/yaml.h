@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <nlohmann/json_fwd.hpp>
 
 #include "base/result.h"
@@ -27,6 +28,7 @@ struct YamlPair {
   std::string key;
   int line = 0;
   YamlNode value;
+  bool merged = false;  // Brought in by `<<`.
 };
 
 // Bytes and nodes count what aliases expand to as well.
@@ -44,9 +46,14 @@ struct YamlLimits {
 // Plain scalars get the types of YAML 1.1, as in Kubernetes and RKE2: `no` is false and 0644 is 420.
 [[nodiscard]] nlohmann::json yaml_to_json(const YamlNode& node);
 
+// As YAML 1.1 and Go's flags read one: with a sign, and 0x, 0o, 0b or a leading 0 for the base.
+[[nodiscard]] std::optional<std::int64_t> parse_prefixed_integer(std::string_view text);
+
 // Block style with sorted keys. Every string reads back as that same string.
 [[nodiscard]] std::string to_yaml(const nlohmann::json& value);
 
+// The length of the UTF-8 character that the text starts with; 0 if it starts with none.
+[[nodiscard]] std::size_t utf8_length(std::string_view text);
 [[nodiscard]] bool is_utf8(std::string_view text);
 
 }  // namespace podstage

@@ -1,1 +1,6 @@
-sources = files()
+sources = files(
+  'addresses.cpp',
+  'host_facts.cpp',
+  'node_config.cpp',
+  'review.cpp',
+)

@@ -35,7 +35,7 @@ struct NodeConfig {
   [[nodiscard]] std::optional<Owner> etcd_owner() const { return host.etcd_user; }
 
   [[nodiscard]] Reference image(Component component) const;
-  // The key that decides that image: "<name>-image", "system-default-registry", or empty for the release.
+  // The key that decides that image: "<name>-image", "system-default-registry", "prime", or empty for the release.
   [[nodiscard]] std::string image_key(std::string_view name) const;
   [[nodiscard]] Reference pause_image() const;
   [[nodiscard]] Reference runtime_image() const;

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "release/release_table.h"
+#include "release/tables.h"
 
 namespace podstage {
 namespace {

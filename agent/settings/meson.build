@@ -1,1 +1,15 @@
-sources = files()
+sources = files(
+  'arguments.cpp',
+  'checks.cpp',
+  'component_settings.cpp',
+  'config_files.cpp',
+  'config_text.cpp',
+  'diagnostic.cpp',
+  'key_table.cpp',
+  'keys.cpp',
+  'merge.cpp',
+  'merged_config.cpp',
+  'settings.cpp',
+  'units.cpp',
+  'value_reader.cpp',
+)

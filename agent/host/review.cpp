@@ -1,0 +1,83 @@
+#include <re2/re2.h>
+
+#include "base/text.h"
+#include "host/node_config.h"
+#include "release/flags.h"
+
+namespace podstage {
+namespace {
+
+void warn(Diagnostics& diagnostics, std::optional<Origin> origin, std::string problem, std::string remedy) {
+  diagnostics.push_back({Severity::warning, {std::move(origin), std::move(problem), std::move(remedy)}});
+}
+
+// RKE2 takes klog's old flags out of kubelet-arg, and two of the API server's out of its list.
+bool is_consumed(std::string_view program, std::string_view flag) {
+  static const RE2 logging(
+      "add-dir-header|alsologtostderr|log-backtrace-at|log-dir|log-file|log-file-max-size|logtostderr|one-output|"
+      "skip-headers|skip-log-headers|stderrthreshold");
+  if (program == "kubelet") return RE2::FullMatch(flag, logging);
+  return program == "kube-apiserver" && (flag == "advertise-port" || flag == "basic-auth-file");
+}
+
+void review_flags(const Version& version, std::string_view program, const Arguments& arguments,
+                  Diagnostics& diagnostics) {
+  const auto flags = known_flags(version, program);
+  if (flags.empty()) return;
+  for (const Argument& argument : arguments) {
+    std::string name = argument.name;
+    std::ranges::replace(name, '_', '-');  // As the programs do.
+    if (std::ranges::binary_search(flags, name) || is_consumed(program, name)) continue;
+    const auto nearest = nearest_word(name, flags);
+    std::string remedy = nearest ? fmt::format("did you mean {}? If not, remove it", *nearest) : "remove it";
+    if (std::ranges::binary_search(known_flags({.minor = version.minor - 1}, program), name)) {
+      remedy = fmt::format("remove it: Kubernetes 1.{} was the last to have it", version.minor - 1);
+    }
+    warn(diagnostics, argument.origin,
+         fmt::format("{}: {} 1.{} has no flag {:?}, and will not start", argument.key, program, version.minor,
+                     argument.name),
+         std::move(remedy));
+  }
+}
+
+void review_name(const NodeConfig& config, Diagnostics& diagnostics) {
+  const Settings& settings = config.settings;
+  for (const Arguments* arguments : {&settings.kubelet_arguments, &settings.of(Component::kube_proxy).arguments}) {
+    const Argument* name = find_argument(*arguments, "hostname-override");
+    if (name == nullptr || to_lower(trim(name->value)) == config.host.node_name) continue;
+    warn(diagnostics, name->origin,
+         fmt::format("{}: hostname-override {:?} differs from node-name {:?}, so the node cannot register under it",
+                     name->key, name->value, config.host.node_name),
+         "set node-name to the name that you want, and remove this argument");
+  }
+  static const RE2 dns_name(R"([a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*)");
+  if (!RE2::FullMatch(config.host.node_name, dns_name)) {
+    warn(diagnostics, settings.origin("node-name"),
+         fmt::format("node-name: Kubernetes will refuse the name {:?}", config.host.node_name),
+         "set node-name to a name of letters, digits, dashes and dots");
+  }
+}
+
+void review_token_files(const Root& root, const Settings& settings, Diagnostics& diagnostics) {
+  for (const auto& [key, token] : {std::pair{"token-file", &settings.token}, {"agent-token-file", &settings.agent_token}}) {
+    if (const auto text = read_token(root, *token); !text) {
+      warn(diagnostics, settings.origin(key), fmt::format("{}: {}", key, text.error().problem),
+           "see that the file is there when the node starts");
+    }
+  }
+}
+
+}  // namespace
+
+Diagnostics review(const Root& root, const NodeConfig& config) {
+  Diagnostics diagnostics;
+  for (const Component component : config.components()) {
+    review_flags(config.release.version, name_of(component), config.settings.of(component).arguments, diagnostics);
+  }
+  review_flags(config.release.version, "kubelet", config.settings.kubelet_arguments, diagnostics);
+  review_name(config, diagnostics);
+  review_token_files(root, config.settings, diagnostics);
+  return diagnostics;
+}
+
+}  // namespace podstage

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "release/release.h"
+
+namespace podstage {
+
+// The flags of a Kubernetes program, such as "kubelet", in that release; sorted. Empty if there is no table for it.
+[[nodiscard]] std::vector<std::string_view> known_flags(const Version& version, std::string_view program);
+
+}  // namespace podstage
