@@ -1,6 +1,7 @@
 sources = files(
   'address.cpp',
   'crypto.cpp',
+  'event_loop.cpp',
   'files.cpp',
   'http.cpp',
   'json.cpp',
@@ -11,6 +12,7 @@ sources = files(
   'result.cpp',
   'root.cpp',
   'text.cpp',
+  'watch.cpp',
   'yaml_reader.cpp',
   'yaml_types.cpp',
   'yaml_writer.cpp',
