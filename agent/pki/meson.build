@@ -1,1 +1,10 @@
-sources = files()
+sources = files(
+  'catalog.cpp',
+  'certificates.cpp',
+  'credentials.cpp',
+  'kubeconfigs.cpp',
+  'planner.cpp',
+  'secrets.cpp',
+  'worker.cpp',
+  'x509.cpp',
+)

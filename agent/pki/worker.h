@@ -26,12 +26,18 @@ struct WorkerRequest {
                                                                  const WorkerRequest& request,
                                                                  WallClock::time_point now);
 
+// Whether a worker that dials `host` will accept this server's API certificate.
+[[nodiscard]] Result<bool> api_certificate_covers(const Root& root, const Layout& layout, const std::string& host);
+
 [[nodiscard]] std::string encode(const WorkerCredentials& credentials);
 // Also checks that each key matches its certificate and each certificate its CA. `name` is for messages.
 [[nodiscard]] Result<WorkerCredentials> decode_worker_credentials(std::string_view text, const std::string& name);
 
 // Where `credentials install` keeps the file. A running worker watches this path and no other.
 [[nodiscard]] fs::path installed_credentials_path(const Layout& layout);
+// The worker's certificates and kubeconfigs, then that file. Fails if they are another node's, or have expired.
+[[nodiscard]] Result<CredentialPlan> plan_installation(const Root& root, const NodeConfig& worker,
+                                                       const WorkerCredentials& credentials, WallClock::time_point now);
 // What a worker takes from its cluster, whatever its own files say. Empty until credentials are installed.
 [[nodiscard]] Result<ClusterSettings> read_cluster_settings(const Root& root, const Layout& layout);
 
