@@ -1,1 +1,1 @@
-sources = files()
+sources = files('access.cpp', 'client.cpp', 'manifests.cpp', 'node_object.cpp')

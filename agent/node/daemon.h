@@ -3,6 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "base/environment.h"
+#include "base/layout.h"
 #include "base/managed_file.h"
 
 namespace podstage {
@@ -15,31 +16,32 @@ struct OperatorFile {
   bool operator==(const OperatorFile&) const = default;
 };
 
-// Files at or below `path` that start with `marker` are generated: they go when the daemon no longer has them.
-struct GeneratedFiles {
-  fs::path path;
-  std::string marker;
-  bool operator==(const GeneratedFiles&) const = default;
-};
-
 // containerd or the kubelet as it should run. Paths are as the node sees them.
 struct Daemon {
   std::string name;
   std::string unit;
+  Layout layout;
   Strings argv;
   Environment environment;  // May hold a proxy's password,
   ManagedFiles files;       // and these a registry's.
   std::vector<OperatorFile> operator_files;
-  std::vector<GeneratedFiles> generated;
   // Certificates and kubeconfigs, which are renewed outside generations; new content restarts the daemon.
   std::vector<fs::path> credentials;
   bool operator==(const Daemon&) const = default;
 };
 
+// The kubelet's drop-in folder, and the names in it for what `kubelet-arg` config and config-dir point to.
+[[nodiscard]] inline fs::path kubelet_drop_ins(const Layout& layout) { return layout.agent() / "etc/kubelet.conf.d"; }
+inline constexpr std::string_view kubelet_config_copy = "10-cli-config.conf";
+inline constexpr std::string_view kubelet_config_dir_copy = "20-cli-config-dir";
+
+// The *.conf files that the kubelet would read from this folder, in its order.
+[[nodiscard]] Result<std::vector<fs::path>> kubelet_files_below(const Root& root, const fs::path& folder);
+
 void to_json(nlohmann::json& json, const Daemon& daemon);
 void from_json(const nlohmann::json& json, Daemon& daemon);
 
-// Generated files on disk that `daemon` does not have. Read-only, for a plan.
+// Generated files and folders on disk that `daemon` does not have. Read-only, for a plan.
 [[nodiscard]] Result<std::vector<fs::path>> stale_files(const Root& root, const Daemon& daemon);
 // Writes the files and copies, and removes the stale ones. True if anything changed.
 [[nodiscard]] Result<bool> write_daemon_files(const Root& root, const Daemon& daemon);

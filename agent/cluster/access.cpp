@@ -1,0 +1,99 @@
+// The RBAC objects that RKE2's pods and stock RKE2 nodes rely on.
+#include "base/json.h"
+#include "cluster/client.h"
+#include "host/node_config.h"
+
+namespace podstage {
+namespace {
+
+constexpr std::string_view rbac_group = "rbac.authorization.k8s.io";
+constexpr const char* cloud_controller_user = "rke2-cloud-controller-manager";
+
+struct AccessRule {
+  std::string group;
+  Strings resources;
+  Strings verbs;
+};
+
+// Each is bound to the user of the same name.
+std::map<std::string, std::vector<AccessRule>> cluster_roles() {
+  const Strings read{"get", "list", "watch"};
+  return {
+      {cloud_controller_user,
+       {{"coordination.k8s.io", {"leases"}, {"get", "create", "update"}},
+        {"", {"events"}, {"create", "patch", "update"}},
+        {"", {"nodes"}, {"*"}},
+        {"", {"nodes/status", "services/status"}, {"patch"}},
+        {"", {"services", "pods"}, {"get", "list", "watch", "patch", "update"}},
+        {"", {"serviceaccounts", "namespaces"}, {"create", "get"}},
+        {"apps", {"daemonsets"}, {"*"}},
+        {"discovery.k8s.io", {"endpointslices"}, read}}},
+      {"system:rke2-controller",
+       {{"", {"nodes"}, {"get"}},
+        {"", {"namespaces"}, {"list", "watch"}},
+        {"networking.k8s.io", {"networkpolicies"}, {"list", "watch"}},
+        {"", {"endpoints", "pods"}, read},
+        {"discovery.k8s.io", {"endpointslices"}, read},
+        {"", {"serviceaccounts/token"}, {"create"}},
+        {"helm.cattle.io", {"helmcharts", "helmchartconfigs"}, {"get", "list"}}}},
+      {"system:kube-proxy", {{"", {"nodes"}, {"get", "list"}}}},
+  };
+}
+
+Json rbac_object(std::string_view kind, const std::string& name) {
+  return {{"apiVersion", fmt::format("{}/v1", rbac_group)},
+          {"kind", kind},
+          {"metadata",
+           {{"name", name},
+            {"labels", {{"rke2.io/bootstrapping", "rbac-defaults"}}},
+            {"annotations", {{"rbac.authorization.kubernetes.io/autoupdate", "true"}}}}}};
+}
+
+Json role_binding(const std::string& name, std::string_view user, std::string_view role,
+                  const std::string& role_kind = "ClusterRole") {
+  Json binding = rbac_object(role_kind + "Binding", name);
+  if (role_kind == "Role") binding["metadata"]["namespace"] = "kube-system";
+  binding["roleRef"] = {{"apiGroup", rbac_group}, {"kind", role_kind}, {"name", role}};
+  binding["subjects"] = Json::array({{{"apiGroup", rbac_group}, {"kind", "User"}, {"name", user}}});
+  return binding;
+}
+
+std::vector<Json> access_objects() {
+  std::vector<Json> objects;
+  for (const auto& [name, rules] : cluster_roles()) {
+    Json role = rbac_object("ClusterRole", name);
+    for (const auto& [group, resources, verbs] : rules) {
+      role["rules"].push_back({{"apiGroups", Strings{group}}, {"resources", resources}, {"verbs", verbs}});
+    }
+    objects.push_back(std::move(role));
+    objects.push_back(role_binding(name, name, name));
+  }
+  const std::string user = cloud_controller_user;
+  objects.push_back(role_binding(user + "-auth-delegator", user, "system:auth-delegator"));
+  objects.push_back(role_binding(user + "-authentication-reader", user, "extension-apiserver-authentication-reader", "Role"));
+  objects.push_back(role_binding("kube-apiserver-kubelet-admin", "kube-apiserver", "system:kubelet-api-admin"));
+  return objects;
+}
+
+}  // namespace
+
+ClusterReport apply_access_rules(const Root& root, const NodeConfig& config, const std::stop_token& stop) {
+  KubeClient client = supervisor_client(root, config, stop);
+  ClusterReport report;
+  for (const Json& object : access_objects()) client.apply(object, std::nullopt, report);
+  return report;
+}
+
+Result<> check_cloud_controller_rights(const Root& root, const NodeConfig& config, const std::stop_token& stop) {
+  // With its own certificate: one request for each of its role and of the binding that it needs in order to start.
+  KubeClient client(root, config, config.layout().tls() / "client-rke2-cloud-controller", stop);
+  for (const char* path :
+       {"/api/v1/nodes?limit=1", "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"}) {
+    if (const HttpResponse response = TRY(client.send("GET", path)); !response.ok()) {
+      return fail(fmt::format("the cloud controller cannot read {} yet (HTTP status {})", path, response.status));
+    }
+  }
+  return {};
+}
+
+}  // namespace podstage

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <nlohmann/json_fwd.hpp>
+
+#include "base/http.h"
+#include "cluster/objects.h"
+
+namespace podstage {
+
+// The Kubernetes API as one user sees it, for one attempt.
+class KubeClient {
+ public:
+  // `certificate_stem` is a node path without ".crt" or ".key".
+  KubeClient(const Root& root, const NodeConfig& config, const fs::path& certificate_stem, std::stop_token stop);
+
+  // After one request without an answer, the rest fail at once.
+  [[nodiscard]] Result<HttpResponse> send(std::string method, const std::string& path, std::string body = {},
+                                          std::string content_type = "application/json");
+  // The path of an object, or nothing if the API does not serve its kind.
+  [[nodiscard]] Result<std::optional<std::string>> path_of(const nlohmann::json& object);
+  // Server-side apply; the outcome goes into the report.
+  void apply(const nlohmann::json& object, const std::optional<Origin>& origin, ClusterReport& report);
+
+ private:
+  struct Resource {
+    std::string plural;
+    bool namespaced = false;
+  };
+  using Kinds = std::map<std::string, Resource>;
+  [[nodiscard]] Result<Kinds> discover(const std::string& group_path);
+
+  HttpRequest base_;
+  std::stop_token stop_;
+  std::optional<Error> unreachable_;
+  std::map<std::string, Kinds> served_;  // By the path of the group and version.
+};
+
+// As a server's supervisor, who may do anything.
+[[nodiscard]] KubeClient supervisor_client(const Root& root, const NodeConfig& config, const std::stop_token& stop);
+
+// "ConfigMap kube-system/coredns"
+[[nodiscard]] std::string object_name(const nlohmann::json& object);
+[[nodiscard]] bool is_helm_object(const nlohmann::json& object);
+// Files the answer to a change of `name` under applied, waiting or failed.
+void record_answer(ClusterReport& report, const std::string& name, const std::optional<Origin>& origin,
+                   const Result<HttpResponse>& answer);
+
+}  // namespace podstage

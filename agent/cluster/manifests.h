@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+
+#include "cluster/objects.h"
+
+namespace podstage {
+
+struct ManifestObject {
+  Origin origin;
+  std::shared_ptr<const nlohmann::json> json;  // With apiVersion, kind and metadata.name as text.
+};
+
+struct Manifests {
+  std::vector<ManifestObject> objects;  // Namespaces and CRDs first, then by file name and position.
+  std::vector<Error> errors;            // A file with an error gives no object.
+};
+
+// `disabled` is the `disable` key: paths below the folder, without their extension.
+[[nodiscard]] Manifests read_manifests(const Root& root, const Layout& layout, const Strings& disabled);
+
+}  // namespace podstage
