@@ -13,16 +13,14 @@ bool uses_ipv6(const NodeConfig& config) {
   return std::ranges::any_of(config.cluster_cidrs(), [](const Cidr& range) { return range.network.ipv6; });
 }
 
-Result<> load_modules(const NodeConfig& config) {
+// Some are built in, and most load on first use. The lack of one that matters shows in its sysctls.
+void load_modules(const NodeConfig& config) {
   Strings modules{"overlay", "nf_conntrack", "br_netfilter", "iptable_nat", "iptable_filter"};
   if (uses_ipv6(config)) modules.insert(modules.end(), {"ip6table_nat", "ip6table_filter"});
   std::erase_if(modules, [](const std::string& name) { return path_exists("/sys/module/" + name); });
-  if (modules.empty()) return {};
-  Strings argv{"/sbin/modprobe", "--all"};
-  argv.insert(argv.end(), modules.begin(), modules.end());
-  if (const auto answer = run_program({argv}); answer && answer->status == 0) return {};
-  return fail(fmt::format("cannot load all of the kernel modules {}", join(modules, ", ")),
-              "unless they are built in, install kmod and this kernel's modules");
+  if (modules.empty()) return;
+  modules.insert(modules.begin(), {"/sbin/modprobe", "--all"});
+  static_cast<void>(run_program({modules}));
 }
 
 // kube-proxy is told to leave conntrack alone, unless the operator's own arguments say otherwise.
@@ -32,8 +30,9 @@ void add_conntrack_settings(const NodeConfig& config, std::vector<Sysctl>& setti
     const Argument* least = find_argument(arguments, "conntrack-min");
     const long entries = std::max(32768 * ::sysconf(_SC_NPROCESSORS_ONLN),
                                   parse_integer<long>(least != nullptr ? least->value : "").value_or(131072));
+    // In a container, the size is the host's to set.
     constexpr std::string_view size = "net.netfilter.nf_conntrack_max";
-    if (read_sysctl(size).value_or(0) < entries) settings.push_back({size, entries});
+    if (is_writable_sysctl(size) && read_sysctl(size) < entries) settings.push_back({size, entries});
   }
   if (find_argument(arguments, "conntrack-tcp-timeout-established") == nullptr) {
     settings.push_back({"net.netfilter.nf_conntrack_tcp_timeout_established", 86400});
@@ -73,17 +72,14 @@ Result<> give_tree(const fs::path& path, Owner owner) {
 
 std::vector<Error> set_up_kernel(const Root& root, const NodeConfig& config) {
   if (!root.is_host()) return {};
-  std::vector<Error> warnings;
-  if (const auto loaded = load_modules(config); !loaded) warnings.push_back(loaded.error());
+  load_modules(config);
   Strings refused;
   for (const Sysctl& setting : network_sysctls(config)) {
     if (read_sysctl(setting.name) != setting.value && !write_sysctl(setting)) refused.push_back(setting.text());
   }
-  if (!refused.empty()) {
-    warnings.push_back({std::nullopt, fmt::format("cannot set {}", join(refused, ", ")),
-                        "load the modules that provide them; in a container, set them on its host"});
-  }
-  return warnings;
+  if (refused.empty()) return {};
+  return {{std::nullopt, fmt::format("cannot set {}", join(refused, ", ")),
+           "install kmod and this kernel's modules, above all br_netfilter and nf_conntrack"}};
 }
 
 Result<> set_up_folders(const Root& root, const NodeConfig& config) {

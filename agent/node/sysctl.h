@@ -14,6 +14,7 @@ struct Sysctl {
 
 // Empty if this kernel has none of that name.
 [[nodiscard]] std::optional<long> read_sysctl(std::string_view name);
+[[nodiscard]] bool is_writable_sysctl(std::string_view name);
 [[nodiscard]] Result<> write_sysctl(const Sysctl& setting);
 
 }  // namespace podstage
