@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <charconv>
 #include <chrono>
 #include <cstdint>
@@ -18,6 +19,11 @@ namespace podstage {
 // What stands before and after the first separator, if there is one.
 [[nodiscard]] std::optional<std::pair<std::string_view, std::string_view>> cut(std::string_view text, char separator);
 [[nodiscard]] bool contains(std::string_view text, std::string_view part);
+
+template <class Items, class Item>
+[[nodiscard]] bool has_item(const Items& items, const Item& item) {
+  return std::find(items.begin(), items.end(), item) != items.end();
+}
 
 // The whole text must be the number.
 template <class Integer>

@@ -1,7 +1,76 @@
-#include "cli/command.h"
+#include "base/json.h"
+#include "cli/load.h"
+#include "cli/one_pass.h"
+#include "service/control.h"
 
 namespace podstage {
+namespace {
 
-Commands history_commands() { return {}; }
+constexpr Option generation_argument{
+    .name = "N", .value_name = "N", .help = "The generation; by default the one before the current"};
+
+std::string_view fate_of(int number, const State& state) {
+  if (number > state.latest) return "in progress";
+  if (number == state.current) return "current";
+  return has_item(state.rolled_back, number) ? "rolled back" : "superseded";
+}
+
+Result<ExitStatus> show_history(const Invocation& invocation) {
+  const Inputs inputs = TRY(load_inputs_unchecked(invocation));
+  const State& state = inputs.ledger.state;
+  std::vector<int> numbers = TRY(inputs.store.numbers(state));
+  if (inputs.ledger.trial) numbers.push_back(inputs.ledger.trial->number);
+
+  Json entries = Json::array();
+  std::vector<Strings> rows{{"GENERATION", "TIME", "RELEASE", "STATE", "REASON"}};
+  for (const int number : numbers) {
+    const Generation generation = TRY(inputs.store.read_generation(number));
+    const std::string release = generation.recipe.release.version.text();
+    const std::string fate{fate_of(number, state)};
+    rows.push_back({std::to_string(number), generation.time, release, fate, generation.reason});
+    entries.push_back({{"generation", number},
+                       {"time", generation.time},
+                       {"release", release},
+                       {"state", fate},
+                       {"reason", generation.reason}});
+  }
+  const std::string table = numbers.empty() ? "Nothing has been applied on this node.\n" : format_table(rows);
+  fmt::print("{}", invocation.has(json_option) ? pretty_json(entries) : table);
+  return ExitStatus::fine;
+}
+
+Result<ExitStatus> roll_back(const Invocation& invocation) {
+  std::optional<int> number;
+  if (invocation.has(generation_argument)) {
+    number = parse_integer<int>(invocation.value(generation_argument));
+    if (!number) {
+      log::error(event::none,
+                 {.problem = fmt::format("\"{}\" is not a generation's number", invocation.value(generation_argument)),
+                  .remedy = "`podstage history` lists them"});
+      return ExitStatus::bad_usage;
+    }
+  }
+  if (const auto outcome =
+          TRY(ask_service(invocation.root, {ControlRequest::Kind::rollback, number}, invocation.stop))) {
+    fmt::print("{}\n", *outcome);
+    return ExitStatus::fine;
+  }
+  return run_one_pass(invocation, "rollback", [&](Reconciler& reconciler, const Occasion& occasion) {
+    return reconciler.roll_back(number, occasion);
+  });
+}
+
+}  // namespace
+
+Commands history_commands() {
+  return {{.name = "history",
+           .summary = "List the generations that are kept",
+           .options = {json_option},
+           .run = show_history},
+          {.name = "rollback",
+           .summary = "Go back to an earlier generation",
+           .options = {generation_argument},
+           .run = roll_back}};
+}
 
 }  // namespace podstage

@@ -1,0 +1,28 @@
+#include "cli/load.h"
+
+#include "base/log.h"
+
+namespace podstage {
+
+Request request_of(const Invocation& invocation) {
+  Request request{.root = invocation.root,
+                  .config = invocation.config,
+                  .flags = invocation.keys,
+                  .environment = invocation.environment};
+  if (invocation.role) request.role = *invocation.role == name_of(Role::agent) ? Role::agent : Role::server;
+  return request;
+}
+
+Result<Inputs> load_inputs_unchecked(const Invocation& invocation) {
+  Inputs inputs = TRY(gather_inputs(request_of(invocation)));
+  log::show_debug(inputs.config.settings.debug);
+  return inputs;
+}
+
+Result<Inputs> load_inputs(const Invocation& invocation) {
+  Inputs inputs = TRY(load_inputs_unchecked(invocation));
+  TRY(require_no_errors(inputs.diagnostics));
+  return inputs;
+}
+
+}  // namespace podstage

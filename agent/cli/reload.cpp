@@ -1,7 +1,28 @@
 #include "cli/command.h"
+#include "service/control.h"
 
 namespace podstage {
+namespace {
 
-Commands reload_commands() { return {}; }
+Result<ExitStatus> reload(const Invocation& invocation) {
+  if (!invocation.keys.empty() || invocation.config) {
+    return fail("reload applies the service's own files, so it takes no settings",
+                "put them in a drop-in, for example `podstage-release: v1.34.3+rke2r1`, then reload");
+  }
+  const auto outcome = TRY(ask_service(invocation.root, {}, invocation.stop));
+  if (!outcome) {
+    return fail("the podstage service is not running",
+                "start podstage-server or podstage-agent, or run `podstage apply`");
+  }
+  fmt::print("{}\n", *outcome);
+  return ExitStatus::fine;
+}
+
+}  // namespace
+
+Commands reload_commands() {
+  return {
+      {.name = "reload", .summary = "Have the service apply what is pending, and wait for the outcome", .run = reload}};
+}
 
 }  // namespace podstage

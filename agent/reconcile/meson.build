@@ -1,1 +1,21 @@
-sources = files()
+sources = files(
+  'admission.cpp',
+  'causes.cpp',
+  'change.cpp',
+  'cluster_sync.cpp',
+  'desired.cpp',
+  'diff.cpp',
+  'generation.cpp',
+  'health.cpp',
+  'inputs.cpp',
+  'monitor.cpp',
+  'observe.cpp',
+  'plan.cpp',
+  'preview.cpp',
+  'reconciler.cpp',
+  'release_choice.cpp',
+  'rollout.cpp',
+  'service_environment.cpp',
+  'stager.cpp',
+  'store.cpp',
+)

@@ -1,1 +1,6 @@
-sources = files()
+sources = files(
+  'control.cpp',
+  'service.cpp',
+  'watches.cpp',
+  'worker.cpp',
+)

@@ -1,0 +1,89 @@
+#include "reconcile/diff.h"
+
+#include <re2/re2.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace podstage {
+namespace {
+
+struct DiffLine {
+  char sign = ' ';
+  std::size_t before = 0;  // The position on each side, from 0.
+  std::size_t after = 0;
+};
+
+// By longest common subsequence. Past the limit, which no generated file nears, all is removed and added.
+std::vector<DiffLine> align(const Strings& before, const Strings& after) {
+  constexpr std::size_t most_cells = 4'000'000;
+  const std::size_t width = after.size() + 1;
+  const bool searched = (before.size() + 1) * width <= most_cells;
+  std::vector<std::uint16_t> common(searched ? (before.size() + 1) * width : 0);
+  for (std::size_t i = before.size(); searched && i-- > 0;) {
+    for (std::size_t j = after.size(); j-- > 0;) {
+      common[i * width + j] = before[i] == after[j] ? common[(i + 1) * width + j + 1] + 1
+                                                    : std::max(common[(i + 1) * width + j], common[i * width + j + 1]);
+    }
+  }
+  std::vector<DiffLine> lines;
+  for (std::size_t i = 0, j = 0; i < before.size() || j < after.size();) {
+    const bool both = i < before.size() && j < after.size();
+    if (both && before[i] == after[j]) {
+      lines.push_back({' ', i++, j++});
+    } else if (both ? !searched || common[(i + 1) * width + j] >= common[i * width + j + 1] : i < before.size()) {
+      lines.push_back({'-', i++, j});
+    } else {
+      lines.push_back({'+', i, j++});
+    }
+  }
+  return lines;
+}
+
+}  // namespace
+
+Strings mask_secrets(Strings lines) {
+  // A name that ends so holds the secret itself; "-file" and "-path" names only say where one is.
+  static const std::string name =
+      R"((?:token|password|passwd|secret|credentials?|authorization|(?:access|api|secret|private)[-_]?key)";
+  static const RE2 flag("(?i)(" + name + R"()=)[^\n]+)");
+  static const RE2 field(R"((?i)^(\s*(?:- )?["']?[\w.-]*)" + name + R"(|\bauth)["']?\s*[:=] +)[^\n]+)");
+  static const RE2 variable(R"((?i)^\s*- name: .*(token|pass|secret|credential|key))");
+  static const RE2 value(R"(^(\s*value: )[^\n]+)");
+  static const RE2 url(R"((://[^/\s:@]*:)[^\s]*@)");
+  bool after_secret_name = false;
+  for (std::string& line : lines) {
+    if (after_secret_name) RE2::Replace(&line, value, "\\1***");
+    after_secret_name = RE2::PartialMatch(line, variable);
+    RE2::Replace(&line, flag, "\\1***");
+    RE2::Replace(&line, field, "\\1***");
+    RE2::GlobalReplace(&line, url, "\\1***@");
+  }
+  return lines;
+}
+
+Strings masked_diff(std::string_view before, std::string_view after) {
+  constexpr std::size_t context = 2;
+  const Strings old_lines = split_lines(before);
+  const Strings new_lines = split_lines(after);
+  const Strings old_shown = mask_secrets(old_lines);
+  const Strings new_shown = mask_secrets(new_lines);
+  const std::vector<DiffLine> lines = align(old_lines, new_lines);
+  const auto is_shown = [&](std::size_t at) {
+    for (std::size_t i = at - std::min(at, context); i <= at + context && i < lines.size(); ++i) {
+      if (lines[i].sign != ' ') return true;
+    }
+    return false;
+  };
+  Strings diff;
+  for (std::size_t i = 0; i < lines.size(); ++i) {
+    if (!is_shown(i)) continue;
+    const auto& [sign, old_at, new_at] = lines[i];
+    if (i == 0 || !is_shown(i - 1)) diff.push_back(fmt::format("@@ -{} +{} @@", old_at + 1, new_at + 1));
+    diff.push_back(sign + (sign == '+' ? new_shown[new_at] : old_shown[old_at]));
+  }
+  return diff;
+}
+
+}  // namespace podstage
