@@ -3,9 +3,11 @@ sources = files(
   'config.cpp',
   'credentials.cpp',
   'doctor.cpp',
+  'generate.cpp',
   'history.cpp',
   'images.cpp',
   'load.cpp',
+  'manual.cpp',
   'plan.cpp',
   'preload.cpp',
   'reload.cpp',
@@ -13,3 +15,4 @@ sources = files(
   'serve.cpp',
   'status.cpp',
 )
+configure_file(input: 'version.h.in', output: 'version.h', configuration: {'version': meson.project_version()})

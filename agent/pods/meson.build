@@ -1,1 +1,10 @@
-sources = files()
+sources = files(
+  'etcd_config.cpp',
+  'meaning.cpp',
+  'mounts.cpp',
+  'pod_arguments.cpp',
+  'pod_facts.cpp',
+  'pod_table.cpp',
+  'render.cpp',
+  'side_files.cpp',
+)

@@ -32,9 +32,11 @@ struct StaticPod {
 
 struct StaticPods {
   std::vector<StaticPod> pods;     // In Component's order.
-  ManagedFiles side_files;         // Of no one pod: etcd's name, which is never rewritten, and the admission file.
+  ManagedFiles side_files;         // Those that are written only once, and those whose pod does not run here.
   std::vector<fs::path> obsolete;  // Manifests and lists of the components that this node does not run.
 };
+
+[[nodiscard]] fs::path manifest_path(const Layout& layout, Component component);
 
 // Needs no root rights and no certificates. `about_to_be_written` counts as if it were on disk already.
 [[nodiscard]] Result<PodFacts> gather_pod_facts(const Root& root, const NodeConfig& config,
