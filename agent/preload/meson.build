@@ -1,1 +1,1 @@
-sources = files()
+sources = files('space.cpp', 'unfinished.cpp')
