@@ -2,6 +2,7 @@ sources = files(
   'endpoint.cpp',
   'hosts.cpp',
   'keychain.cpp',
+  'pull.cpp',
   'registries.cpp',
   'routes.cpp',
   'session.cpp',

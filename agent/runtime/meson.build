@@ -1,4 +1,5 @@
 sources = files(
   'extract.cpp',
+  'pull.cpp',
   'runtimes.cpp',
 )
