@@ -7,6 +7,7 @@ install_data(
   'podstage-server.service',
   install_dir: 'lib/systemd/system',
 )
+install_data('podstage.catalog', install_dir: 'lib/systemd/catalog')
 install_data('modules-load.d/podstage.conf', install_dir: 'lib/modules-load.d')
 install_data('sysctl.d/60-podstage.conf', install_dir: 'lib/sysctl.d')
 install_data('sysctl.d/60-podstage-cis.conf')

@@ -12,7 +12,6 @@ from support.node import DATA
 from support.system import SOURCE, eventually, run
 
 UNITS = sorted(path.name for path in (SOURCE / "systemd").glob("*.service"))
-TARBALL = "podstage-*.tar.gz"
 
 
 def user_data(name):
@@ -67,8 +66,8 @@ def test_the_tarball_installs_and_works_in_a_root_with_no_library_at_all(tmp_pat
         (tmp_path / folder).mkdir(parents=True)
     run("cp", busybox, tmp_path / "bin")
     run("chroot", tmp_path, "/bin/busybox", "--install", "/bin")
-    run("tar", "--extract", "--strip-components=1", "--file", package(TARBALL), "-C", tmp_path / "unpacked")
-    (tmp_path / "etc/rancher/rke2/config.yaml").write_text("node-name: bare\nnode-ip: 10.99.0.1\n")
+    run("tar", "--extract", "--strip-components=1", "--file", package("tarball"), "-C", tmp_path / "unpacked")
+    (tmp_path / "etc/rancher/rke2/config.yaml").write_text("node-name: bare\nnode-ip: 10.99.0.1\n", encoding="utf-16")
 
     run("chroot", tmp_path, "/unpacked/install.sh")
     run("chroot", tmp_path, "/usr/local/bin/podstage", "render", "--out", "/rendered")
@@ -80,7 +79,7 @@ def test_the_tarball_installs_and_works_in_a_root_with_no_library_at_all(tmp_pat
 
 def test_the_tarballs_units_preload_images():
     with Machine("tarball") as machine:
-        machine.boot().copy(package(TARBALL), "/opt/podstage.tar.gz")
+        machine.boot().copy(package("tarball"), "/opt/podstage.tar.gz")
         archives.write_rke2_archive(machine.on_disk(f"{DATA}/agent/images"), real=True)
         machine.sh("cd /opt && tar -xf podstage.tar.gz && podstage-*/install.sh")
         assert unit_states(machine) == {"inactive"}

@@ -11,6 +11,7 @@ from support.machine import Machine
 from support.node import CONFIG, DATA
 from support.system import PODSTAGE, SOURCE, eventually, run
 
+OWN_PROGRAM = "PODSTAGE" in os.environ
 KUBECONFIG = "/etc/rancher/rke2/rke2.yaml"
 SERVER_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler")
 # The machine may not lower OOM scores, and Debian keeps CNI plugins in a place of its own.
@@ -23,19 +24,22 @@ bin_dir = "/usr/lib/cni"
 
 
 @cache
-def package(pattern="podstage_*.deb"):
-    """The package in dist/, or with $PODSTAGE one that is made from that program's build folder."""
+def package(kind="deb"):
+    """The "deb" or "tarball" in dist/; with $PODSTAGE, one that is made from that program's build folder."""
     folder = SOURCE / "dist"
-    if "PODSTAGE" in os.environ:
-        kind = "deb" if pattern.endswith(".deb") else "tarball"
-        inputs = [PODSTAGE, *(path for top in ("config", "packaging", "systemd") for path in (SOURCE / top).rglob("*"))]
+    if OWN_PROGRAM:
+        files = sorted(path for top in ("config", "packaging", "systemd") for path in (SOURCE / top).rglob("*"))
+        recipe = [path.read_bytes() for path in files if path.is_file()]
+        # A machine runs $PODSTAGE in place of the deb's program, so a new build needs no new deb.
+        recipe += [] if kind == "deb" else [PODSTAGE.stat().st_mtime_ns]
 
         def make(out):
+            run("ninja", "-C", PODSTAGE.parent, timeout=1800)
             run(SOURCE / "packaging/make-packages", PODSTAGE.parent, out, kind, env={"DPKG_DEB_COMPRESSOR_TYPE": "none"})
 
-        folder = cached(kind, make, recipe=[(path, path.stat().st_mtime_ns) for path in inputs])
-    found = list(folder.glob(pattern))
-    assert len(found) == 1, f"expected one {pattern} in {folder}: run ./dev package"
+        folder = cached(kind, make, recipe)
+    found = list(folder.glob({"deb": "podstage_*.deb", "tarball": "podstage-*.tar.gz"}[kind]))
+    assert len(found) == 1, f"expected one {kind} in {folder}: run ./dev package"
     return found[0]
 
 
@@ -50,6 +54,8 @@ class ClusterNode(Machine):
             self.seed(f"{DATA}/server/manifests/cni.yaml", (SOURCE / "config/examples/bridge-cni.yaml").read_text())
         # Where the cloud-init examples expect them.
         shutil.copy(package(), self.on_disk(f"/opt/podstage/{package().name}"))
+        if OWN_PROGRAM:  # Shells and units look there first.
+            shutil.copy(PODSTAGE, self.on_disk("/usr/local/bin/podstage"))
         self.tarball = bundle.bootable(minor)
 
     def install(self):
@@ -129,3 +135,9 @@ class ClusterNode(Machine):
             if one["status"] == "running" and notes["io.kubernetes.cri.container-type"] == "container":
                 running[notes["io.kubernetes.cri.sandbox-name"].removesuffix(f"-{self.name}")] = one["id"]
         return running
+
+
+if __name__ == "__main__":
+    kubernetes.download_all()
+    for minor in kubernetes.RELEASES:
+        bundle.bootable(minor)

@@ -38,7 +38,3 @@ def download_all():
         binaries(minor)
     daemons()
     debian.machine_root()
-
-
-if __name__ == "__main__":
-    download_all()

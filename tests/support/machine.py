@@ -178,7 +178,7 @@ class Machine:
     def diagnosis(self):
         script = """
             journalctl --no-pager --output=short-monotonic --lines=80 --identifier=podstage
-            journalctl --no-pager --output=short-monotonic --lines=25 --identifier=kubelet --identifier=containerd
+            journalctl --no-pager --output=short-monotonic --lines=25 -t podstage-kubelet -t podstage-containerd
             systemctl --no-pager --failed
             tail --lines=5 /var/log/cloud-init-output.log /var/log/pods/*/*/*.log
         """
