@@ -42,6 +42,7 @@ Result<WorkerCredentials> credentials_from(const Json& json) {
   WorkerCredentials credentials;
   json.at("node").get_to(credentials.node);
   json.at("settings").get_to(credentials.settings);
+  json.at("api-certificate").get_to(credentials.api_certificate);
   // Only known names are taken, so the file cannot write elsewhere.
   const auto take = [&](const std::string& name) { json.at("files").at(name).get_to(credentials.files[name]); };
   for (const Leaf& leaf : node_leaves({}, {})) {
@@ -102,6 +103,8 @@ Result<WorkerCredentials> issue_worker_credentials(const Root& root, const NodeC
                    "run this on a server that has started at least once");
   }
   WorkerCredentials credentials{.node = request.node, .settings = server.cluster_settings()};
+  credentials.api_certificate =
+      first_pem_block(TRY(reader.require(server.layout().tls() / "serving-kube-apiserver.crt")), "CERTIFICATE");
   for (const Leaf& leaf : node_leaves(request.node, request.addresses)) {
     const Authority authority = TRY(read_authority(reader, leaf.signer));
     const std::string key = TRY(PrivateKey::generate_p256());
@@ -113,9 +116,10 @@ Result<WorkerCredentials> issue_worker_credentials(const Root& root, const NodeC
   return credentials;
 }
 
-Result<bool> api_certificate_covers(const Root& root, const Layout& layout, const std::string& host) {
-  const fs::path path = layout.tls() / "serving-kube-apiserver.crt";
-  return TRY(Certificate::parse(TRY(read_file(root / path, mib)), path)).covers(host);
+Result<> check_server_host(const WorkerCredentials& credentials, const std::string& host) {
+  if (TRY(Certificate::parse(credentials.api_certificate, "the API server's certificate")).covers(host)) return {};
+  return fail(fmt::format("the API server's certificate lacks \"{}\", the host in `server`", host),
+              fmt::format("add {} to `tls-san` on each server, and reload or restart it", host));
 }
 
 std::string encode(const WorkerCredentials& credentials) {
@@ -123,6 +127,7 @@ std::string encode(const WorkerCredentials& credentials) {
                       {"format", credentials_format},
                       {"node", credentials.node},
                       {"settings", credentials.settings},
+                      {"api-certificate", credentials.api_certificate},
                       {"files", credentials.files}});
 }
 

@@ -14,6 +14,7 @@ struct WorkerCredentials {
   std::string node;
   ClusterSettings settings;
   std::map<std::string, std::string> files;  // PEM text by its name in <data-dir>/agent. Never a CA's key.
+  std::string api_certificate;  // The issuing server's, for check_server_host().
 };
 
 struct WorkerRequest {
@@ -26,8 +27,8 @@ struct WorkerRequest {
                                                                  const WorkerRequest& request,
                                                                  WallClock::time_point now);
 
-// Whether a worker that dials `host` will accept this server's API certificate.
-[[nodiscard]] Result<bool> api_certificate_covers(const Root& root, const Layout& layout, const std::string& host);
+// Fails if a worker that dials `host` would not accept the API server's certificate.
+[[nodiscard]] Result<> check_server_host(const WorkerCredentials& credentials, const std::string& host);
 
 [[nodiscard]] std::string encode(const WorkerCredentials& credentials);
 // Also checks that each key matches its certificate and each certificate its CA. `name` is for messages.

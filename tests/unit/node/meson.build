@@ -1,1 +1,1 @@
-sources = files()
+sources = files('credentials_test.cpp', 'daemons_test.cpp', 'manifests_test.cpp', 'preflight_test.cpp')
