@@ -70,9 +70,39 @@ std::vector<Json> access_objects() {
   }
   const std::string user = cloud_controller_user;
   objects.push_back(role_binding(user + "-auth-delegator", user, "system:auth-delegator"));
-  objects.push_back(role_binding(user + "-authentication-reader", user, "extension-apiserver-authentication-reader", "Role"));
+  objects.push_back(
+      role_binding(user + "-authentication-reader", user, "extension-apiserver-authentication-reader", "Role"));
   objects.push_back(role_binding("kube-apiserver-kubelet-admin", "kube-apiserver", "system:kubelet-api-admin"));
   return objects;
+}
+
+bool grants(const Json& rule, const Json& wanted) {
+  return !rule.contains("resourceNames") &&
+         std::ranges::all_of(Strings{"apiGroups", "resources", "verbs"}, [&](auto& key) {
+           const Json granted = rule.value(key, Json::array());
+           return std::ranges::all_of(
+               wanted[key], [&](const Json& item) { return has_item(granted, item) || has_item(granted, "*"); });
+         });
+}
+
+bool is_same_subject(const Json& subject, const Json& wanted) {
+  return subject.value("kind", "") == wanted["kind"] && subject.value("name", "") == wanted["name"];
+}
+
+// Rights are only ever added, as a newer RKE2 or the operator may have given more. False if there is none to add.
+bool extend(Json& wanted, const Json& present) {
+  if (present.value("/metadata/annotations/rbac.authorization.kubernetes.io~1autoupdate"_json_pointer, "") == "false")
+    return false;
+  const bool is_role = wanted.contains("rules");
+  const char* key = is_role ? "rules" : "subjects";
+  Json list = present.contains(key) && present[key].is_array() ? present[key] : Json::array();
+  const std::size_t before = list.size();
+  for (const Json& item : wanted[key]) {
+    const auto covers = [&](const Json& old) { return is_role ? grants(old, item) : is_same_subject(old, item); };
+    if (std::none_of(list.begin(), list.end(), covers)) list.push_back(item);
+  }
+  wanted[key] = list;
+  return list.size() > before;
 }
 
 }  // namespace
@@ -80,7 +110,14 @@ std::vector<Json> access_objects() {
 ClusterReport apply_access_rules(const Root& root, const NodeConfig& config, const std::stop_token& stop) {
   KubeClient client = supervisor_client(root, config, stop);
   ClusterReport report;
-  for (const Json& object : access_objects()) client.apply(object, std::nullopt, report);
+  for (Json& object : access_objects()) {
+    const auto present = client.find(object);
+    if (present && !extend(object, *present)) {
+      report.applied.push_back(object_name(object));
+    } else {
+      client.apply(object, std::nullopt, report);
+    }
+  }
   return report;
 }
 

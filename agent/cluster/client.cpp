@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "host/node_config.h"
+#include "pki/catalog.h"
 
 namespace podstage {
 namespace {
@@ -31,11 +32,12 @@ void add_once(std::vector<Error>& errors, Error error) {
 
 }  // namespace
 
-KubeClient::KubeClient(const Root& root, const NodeConfig& config, const fs::path& certificate_stem, std::stop_token stop)
+KubeClient::KubeClient(const Root& root, const NodeConfig& config, const fs::path& certificate_stem,
+                       std::stop_token stop)
     : stop_(std::move(stop)) {
   const auto& server = config.settings.server;
   const std::string host = config.is_server() || !server ? config.loopback().text() : server->host;
-  base_.url = contains(host, ":") ? fmt::format("https://[{}]:6443", host) : fmt::format("https://{}:6443", host);
+  base_.url = api_url(host);
   base_.tls = {.ca_files = {root / (config.layout().agent() / "server-ca.crt")},
                .certificate_file = root / (certificate_stem.native() + ".crt"),
                .key_file = root / (certificate_stem.native() + ".key")};
@@ -82,6 +84,15 @@ Result<std::optional<std::string>> KubeClient::path_of(const Json& object) {
   return std::optional{fmt::format("{}/{}/{}", path, found->second.plural, url_encode(metadata.value("name", "")))};
 }
 
+std::optional<Json> KubeClient::find(const Json& object) {
+  const auto path = path_of(object);
+  if (!path || !*path) return std::nullopt;
+  const auto response = send("GET", **path);
+  if (!response || !response->ok()) return std::nullopt;
+  const auto found = parse_json(response->body, {});
+  return found && found->is_object() ? std::optional{*found} : std::nullopt;
+}
+
 void KubeClient::apply(const Json& object, const std::optional<Origin>& origin, ClusterReport& report) {
   const std::string name = object_name(object);
   const auto path = path_of(object);
@@ -92,9 +103,9 @@ void KubeClient::apply(const Json& object, const std::optional<Origin>& origin, 
                               "application/apply-patch+yaml"));
   }
   if (is_helm_object(object)) return report.helm_charts.push_back(name);
-  report.waiting.push_back(
-      {origin, fmt::format("{}: the API has no such kind in {}", name, object.value("apiVersion", "")),
-       "if this lasts, correct the kind, or install its CustomResourceDefinition"});
+  report.waiting.push_back({origin,
+                            fmt::format("{}: the API has no such kind in {}", name, object.value("apiVersion", "")),
+                            "if this lasts, correct the kind, or install its CustomResourceDefinition"});
 }
 
 KubeClient supervisor_client(const Root& root, const NodeConfig& config, const std::stop_token& stop) {
@@ -119,7 +130,8 @@ void record_answer(ClusterReport& report, const std::string& name, const std::op
                                                : fmt::format("{}: {}", name, api_message(*answer));
   if (may_pass(*answer)) return report.waiting.push_back({origin, problem});
   report.failed.push_back(
-      {origin, problem, origin ? "correct the object; `kubectl apply --server-side --dry-run=server -f FILE` tries it" : ""});
+      {origin, problem,
+       origin ? "correct the object; `kubectl apply --server-side --dry-run=server -f FILE` tries it" : ""});
 }
 
 }  // namespace podstage

@@ -19,6 +19,8 @@ class KubeClient {
                                           std::string content_type = "application/json");
   // The path of an object, or nothing if the API does not serve its kind.
   [[nodiscard]] Result<std::optional<std::string>> path_of(const nlohmann::json& object);
+  // The object of the same kind and name as the cluster has it, if the API gives one.
+  [[nodiscard]] std::optional<nlohmann::json> find(const nlohmann::json& object);
   // Server-side apply; the outcome goes into the report.
   void apply(const nlohmann::json& object, const std::optional<Origin>& origin, ClusterReport& report);
 

@@ -43,7 +43,8 @@ Result<> add_objects(const YamlNode& node, const fs::path& path, std::vector<Man
 
 Result<> add_file(const Root& root, const fs::path& path, Manifests& manifests) {
   std::vector<ManifestObject> objects;
-  for (const YamlNode& document : TRY(parse_yaml(TRY(read_file(root / path, manifest_limits.bytes)), path, manifest_limits))) {
+  for (const YamlNode& document :
+       TRY(parse_yaml(TRY(read_file(root / path, manifest_limits.bytes)), path, manifest_limits))) {
     TRY(add_objects(document, path, objects));
   }
   std::ranges::move(objects, std::back_inserter(manifests.objects));
@@ -62,10 +63,11 @@ Result<> add_folder(const Root& root, const fs::path& top, const fs::path& below
     const fs::path path = below / name;
     const auto status = stat_path(root / (top / path));
     const bool is_folder = status && S_ISDIR(status->st_mode);
-    if (std::ranges::count(disabled, (is_folder ? path : below / path.stem()).native()) > 0) continue;
+    if (std::ranges::count(disabled, (is_folder ? path : path.stem()).native()) > 0) continue;
     const std::string extension = to_lower(path.extension().native());
     if (!is_folder && extension != ".yaml" && extension != ".yml" && extension != ".json") continue;
-    const auto added = is_folder ? add_folder(root, top, path, disabled, manifests) : add_file(root, top / path, manifests);
+    const auto added =
+        is_folder ? add_folder(root, top, path, disabled, manifests) : add_file(root, top / path, manifests);
     if (!added) manifests.errors.push_back(added.error());
   }
   return {};
@@ -88,7 +90,15 @@ ClusterReport apply_manifests(const Root& root, const NodeConfig& config, const 
   const Manifests manifests = read_manifests(root, config.layout(), config.settings.disable);
   KubeClient client = supervisor_client(root, config, stop);
   ClusterReport report{.failed = manifests.errors};
-  for (const ManifestObject& object : manifests.objects) client.apply(*object.json, object.origin, report);
+  for (const ManifestObject& object : manifests.objects) {
+    // RKE2's copies of its own charts may be older than what its other servers have deployed since.
+    const fs::path bundled = config.runtime_folder() / "charts" / fs::path(object.origin.file).filename();
+    if (is_helm_object(*object.json) && path_exists(root / bundled)) {
+      report.helm_charts.push_back(object_name(*object.json));
+    } else {
+      client.apply(*object.json, object.origin, report);
+    }
+  }
   return report;
 }
 
@@ -96,7 +106,8 @@ Strings find_helm_charts(const Root& root, const NodeConfig& config) {
   Strings names;
   if (!config.is_server()) return names;
   for (const ManifestObject& object : read_manifests(root, config.layout(), config.settings.disable).objects) {
-    if (is_helm_object(*object.json) && object.json->at("kind") == "HelmChart") names.push_back(object_name(*object.json));
+    if (is_helm_object(*object.json) && object.json->at("kind") == "HelmChart")
+      names.push_back(object_name(*object.json));
   }
   return names;
 }
@@ -105,7 +116,8 @@ ClusterReport apply_cluster_objects(const Root& root, const NodeConfig& config, 
   if (!config.is_server()) return label_node(root, config, stop);
   ClusterReport all;
   const auto add_new = [](auto& list, const auto& more) {
-    std::ranges::copy_if(more, std::back_inserter(list), [&](const auto& item) { return std::ranges::count(list, item) == 0; });
+    std::ranges::copy_if(more, std::back_inserter(list),
+                         [&](const auto& item) { return std::ranges::count(list, item) == 0; });
   };
   for (const auto step : {apply_access_rules, apply_manifests, label_node}) {
     const ClusterReport part = step(root, config, stop);

@@ -17,7 +17,7 @@ struct Manifests {
   std::vector<Error> errors;            // A file with an error gives no object.
 };
 
-// `disabled` is the `disable` key: paths below the folder, without their extension.
+// `disabled` is the `disable` key: file names without their extension, and paths of folders.
 [[nodiscard]] Manifests read_manifests(const Root& root, const Layout& layout, const Strings& disabled);
 
 }  // namespace podstage

@@ -18,13 +18,18 @@ Strings with_loopback(std::initializer_list<Strings> groups) {
 
 }  // namespace
 
+std::string api_url(const std::string& host) {
+  return contains(host, ":") ? fmt::format("https://[{}]:6443", host) : fmt::format("https://{}:6443", host);
+}
+
 std::vector<Leaf> server_leaves(const Strings& names, const std::string& cluster_domain) {
   using enum CertificateUsage;
   const std::string masters = "system:masters";
   const Strings local = with_loopback({});
   const Strings etcd = with_loopback({names, {"kine.sock"}});
   const Strings api = with_loopback(
-      {names, {"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + cluster_domain}});
+      {names,
+       {"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + cluster_domain}});
   return {
       {"client-admin", client_ca, {"system:admin", masters}, "admin"},
       {"client-supervisor", client_ca, {"system:rke2-supervisor", masters}, "supervisor"},

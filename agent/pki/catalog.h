@@ -28,6 +28,9 @@ struct Leaf {
   bool read_by_etcd = false;
 };
 
+// `host` is a name or an address, without brackets.
+[[nodiscard]] std::string api_url(const std::string& host);
+
 // In server/tls, with their kubeconfigs in server/cred. `names` are all that the server goes by.
 [[nodiscard]] std::vector<Leaf> server_leaves(const Strings& names, const std::string& cluster_domain);
 // In agent/, with their kubeconfigs, on servers and workers.

@@ -36,10 +36,6 @@ Result<std::string> kubeconfig_text(const Planner& planner, const fs::path& path
   return to_yaml(wanted);
 }
 
-std::string api_url(const std::string& host) {
-  return contains(host, ":") ? fmt::format("https://[{}]:6443", host) : fmt::format("https://{}:6443", host);
-}
-
 Result<> plan_kubeconfigs(Planner& planner, const std::vector<Leaf>& leaves, const fs::path& certificates,
                           const fs::path& folder, const std::string& host) {
   for (const Leaf& leaf : leaves) {
@@ -63,14 +59,15 @@ Result<> plan_admin_kubeconfig(Planner& planner, const std::string& host) {
   const std::string authority = to_base64(TRY(planner.require(tls / "server-ca.crt")));
   const std::string certificate = to_base64(TRY(planner.require(tls / "client-admin.crt")));
   const std::string key = to_base64(TRY(planner.require(tls / "client-admin.key")));
-  const Json wanted =
-      kubeconfig({"default", "default", "default"}, {{"server", api_url(host)}, {"certificate-authority-data", authority}},
-                 {{"client-certificate-data", certificate}, {"client-key-data", key}});
+  const Json wanted = kubeconfig({"default", "default", "default"},
+                                 {{"server", api_url(host)}, {"certificate-authority-data", authority}},
+                                 {{"client-certificate-data", certificate}, {"client-key-data", key}});
 
   const fs::path usual = fs::path(rke2_etc) / "rke2.yaml";
-  ManagedFile file{.path = settings.write_kubeconfig.empty() ? usual : ("/" / settings.write_kubeconfig).lexically_normal(),
-                   .mode = settings.write_kubeconfig_mode,
-                   .directory_mode = 0755};
+  ManagedFile file{
+      .path = settings.write_kubeconfig.empty() ? usual : ("/" / settings.write_kubeconfig).lexically_normal(),
+      .mode = settings.write_kubeconfig_mode,
+      .directory_mode = 0755};
   file.content = TRY(kubeconfig_text(planner, file.path, wanted));
   if (const std::string& name = settings.write_kubeconfig_group; !name.empty()) {
     if (const auto group = find_group(planner.root, name)) {

@@ -1,5 +1,7 @@
 #include "pki/worker.h"
 
+#include <re2/re2.h>
+
 #include "base/json.h"
 #include "pki/planner.h"
 
@@ -71,7 +73,8 @@ Result<> plan_worker_files(Planner& planner, const WorkerCredentials& credential
   planner.watch_expiry(config.layout().agent() / "client-kubelet.crt", certificate,
                        "a worker cannot renew by itself: " + how_to_get_credentials(config));
   const Certificate serving = TRY(certificate_in(credentials, "serving-kubelet"));
-  if (const std::string address = config.node_ips().front().text(); config.host.has_address && !serving.lists(address)) {
+  if (const std::string address = config.node_ips().front().text();
+      config.host.has_address && !serving.lists(address)) {
     planner.plan.warnings.push_back(
         {Origin{config.layout().agent() / "serving-kubelet.crt"},
          fmt::format("the certificate lacks this node's address {}, so `kubectl logs` and `exec` will fail", address),
@@ -87,8 +90,22 @@ Result<> check_usable(const Planner& planner, const WorkerCredentials& credentia
     return fail(fmt::format("the credentials are for the node \"{}\", but this is \"{}\"", credentials.node, node),
                 fmt::format("set `node-name: {}`; or {}", credentials.node, how_to_get_credentials(planner.config)));
   }
-  if (const auto end = TRY(certificate_in(credentials, "client-kubelet")).not_after(); end <= planner.now) {
-    return fail(fmt::format("the credentials expired at {}", format_time(end)), how_to_get_credentials(planner.config));
+  if (credentials.end <= planner.now) {
+    return fail(fmt::format("the credentials expired at {}", format_time(credentials.end)),
+                how_to_get_credentials(planner.config));
+  }
+  return {};
+}
+
+Result<> check_worker_name(const std::string& name, const NodeConfig& server) {
+  static const RE2 dns_name(R"([a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*)");
+  constexpr std::size_t longest = 253;
+  if (name.size() > longest || !RE2::FullMatch(name, dns_name)) {
+    return fail(fmt::format("Kubernetes will refuse the node name {:?}", name),
+                fmt::format("give the worker's node-name: up to {} letters, digits, dashes and dots", longest));
+  }
+  if (name == server.host.node_name) {
+    return fail(fmt::format("{:?} is this server's own name", name), "give the worker's node-name");
   }
   return {};
 }
@@ -102,6 +119,7 @@ Result<WorkerCredentials> issue_worker_credentials(const Root& root, const NodeC
     return fail_at({server.layout().tls()}, "there is no cluster CA here",
                    "run this on a server that has started at least once");
   }
+  TRY(check_worker_name(request.node, server));
   WorkerCredentials credentials{.node = request.node, .settings = server.cluster_settings()};
   credentials.api_certificate =
       first_pem_block(TRY(reader.require(server.layout().tls() / "serving-kube-apiserver.crt")), "CERTIFICATE");
@@ -113,6 +131,7 @@ Result<WorkerCredentials> issue_worker_credentials(const Root& root, const NodeC
     credentials.files[certificate_name(leaf.stem)] = certificate;
     credentials.files[key_name(leaf.stem)] = key;
   }
+  credentials.end = TRY(certificate_in(credentials, "client-kubelet")).not_after();
   return credentials;
 }
 
@@ -134,6 +153,7 @@ std::string encode(const WorkerCredentials& credentials) {
 Result<WorkerCredentials> decode_worker_credentials(std::string_view text, const std::string& name) {
   WorkerCredentials credentials = TRY(blame_credentials(name, decode_json(text, name, credentials_from)));
   TRY(blame_credentials(name, check_pairs(credentials)));
+  credentials.end = TRY(certificate_in(credentials, "client-kubelet")).not_after();
   return credentials;
 }
 

@@ -14,7 +14,8 @@ struct WorkerCredentials {
   std::string node;
   ClusterSettings settings;
   std::map<std::string, std::string> files;  // PEM text by its name in <data-dir>/agent. Never a CA's key.
-  std::string api_certificate;  // The issuing server's, for check_server_host().
+  std::string api_certificate;               // The issuing server's, for check_server_host().
+  WallClock::time_point end;                 // Of its four certificates.
 };
 
 struct WorkerRequest {
@@ -22,7 +23,7 @@ struct WorkerRequest {
   Strings addresses;
 };
 
-// On a server, podstage's or RKE2's. Writes nothing.
+// On a server, podstage's or RKE2's. Writes nothing. Fails on a name that no other node could have.
 [[nodiscard]] Result<WorkerCredentials> issue_worker_credentials(const Root& root, const NodeConfig& server,
                                                                  const WorkerRequest& request,
                                                                  WallClock::time_point now);

@@ -23,20 +23,26 @@ Strings object_names(const Manifests& read) {
 
 TEST_CASE("Namespaces and CRDs come first, then objects by file and position", "[manifests]") {
   const TestNode node;
-  node.write(manifests / "a.yaml", "\xEF\xBB\xBF# comment\r\n" + object_text("Widget", "w") + "---\n" + object_text("Pod", "p"));
-  node.write(manifests / "b/c.JSON", R"({"kind": "List", "items": [{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s", "namespace": "n"}}]})");
+  node.write(manifests / "a.yaml",
+             "\xEF\xBB\xBF# comment\r\n" + object_text("Widget", "w") + "---\n" + object_text("Pod", "p"));
+  node.write(
+      manifests / "b/c.JSON",
+      R"({"kind": "List", "items": [{"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "s", "namespace": "n"}}]})");
   node.write(manifests / "z.yml", object_text("CustomResourceDefinition", "widgets") + object_text("Namespace", "ns"));
   const Manifests read = read_manifests(node.root(), {}, {});
   CHECK(read.errors.empty());
-  CHECK(object_names(read) == Strings{"CustomResourceDefinition widgets", "Namespace ns", "Widget w", "Pod p", "Secret n/s"});
+  CHECK(object_names(read) ==
+        Strings{"CustomResourceDefinition widgets", "Namespace ns", "Widget w", "Pod p", "Secret n/s"});
 }
 
 TEST_CASE("Disabled, skipped, hidden and other files are left out", "[manifests]") {
   const TestNode node;
-  for (const char* name : {"off.yaml", "folder/a.yaml", "skipped.yaml", "skipped.yaml.skip", ".hidden.yaml", "old.yaml.bak"}) {
+  for (const char* name : {"off.yaml", "deep/off.yml", "folder/a.yaml", "skipped.yaml", "skipped.yaml.skip",
+                           ".hidden.yaml", "old.yaml.bak"}) {
     node.write(manifests / name, object_text("HelmChart", "unwanted", "helm.cattle.io/v1"));
   }
-  node.write(manifests / "offer.yaml", object_text("HelmChart", "wanted", "helm.cattle.io/v1") + object_text("Pod", "p"));
+  node.write(manifests / "offer.yaml",
+             object_text("HelmChart", "wanted", "helm.cattle.io/v1") + object_text("Pod", "p"));
   CHECK(find_helm_charts(node.root(), node.configure("disable: off, folder")) == Strings{"HelmChart wanted"});
 }
 
@@ -54,7 +60,8 @@ TEST_CASE("A bad manifest is named, gives no object and stops no other", "[manif
 TEST_CASE("An answer of the API means applied, waiting or failed, and quotes no Secret", "[manifests]") {
   ClusterReport report;
   const auto answer = [&](const std::string& name, int status) {
-    record_answer(report, name, Origin{"a.yaml", 1}, HttpResponse{.status = status, .body = R"({"message": "hunter2"})"});
+    record_answer(report, name, Origin{"a.yaml", 1},
+                  HttpResponse{.status = status, .body = R"({"message": "hunter2"})"});
   };
   answer("Pod a", 201);
   answer("Pod b", 404);
