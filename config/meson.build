@@ -1,0 +1,1 @@
+install_data('config.schema.json')

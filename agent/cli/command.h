@@ -53,6 +53,7 @@ using Commands = std::vector<Command>;
 [[nodiscard]] Commands render_commands();
 [[nodiscard]] Commands plan_commands();
 [[nodiscard]] Commands config_commands();
+[[nodiscard]] Commands explain_commands();
 [[nodiscard]] Commands images_commands();
 [[nodiscard]] Commands status_commands();
 [[nodiscard]] Commands doctor_commands();

@@ -19,7 +19,7 @@ std::string roff_entry(const std::string& term, std::string_view meaning) {
 }
 
 std::string man_page() {
-  std::string page = fmt::format(".TH PODSTAGE 8 \"\" \"podstage {}\"\n.nh\n.ad l\n", podstage_version);
+  std::string page = fmt::format(".TH PODSTAGE 1 \"\" \"podstage {}\"\n.nh\n.ad l\n", podstage_version);
   page += R"(.SH NAME
 podstage \- stage an RKE2 node's runtime, images and static pods
 .SH SYNOPSIS
@@ -45,8 +45,9 @@ Results go to standard output, and messages to standard error or the journal.
   for (const Key& key : all_keys()) {
     page += roff_entry(spelling_of(key), description_of(key) + (key.feeds == feeds::nothing ? ". No effect" : ""));
   }
-  page += ".SH EXIT STATUS\n" + roff_entry("0", "Fine, warnings included") + roff_entry("1", "Failed, or problems found") +
-          roff_entry("2", "Bad usage") + roff_entry("3", "plan --exit-code found changes");
+  page += ".SH EXIT STATUS\n" + roff_entry("0", "Fine, warnings included") +
+          roff_entry("1", "Failed, or problems found") + roff_entry("2", "Bad usage") +
+          roff_entry("3", "plan --exit-code found changes");
   page += ".SH FILES\n" + roff_entry("/etc/rancher/rke2/config.yaml", "The main configuration file") +
           roff_entry("/etc/rancher/rke2/config.yaml.d/", "Drop-ins, read in the byte order of their names") +
           roff_entry("/var/lib/rancher/rke2/podstage/", "podstage's own state");
@@ -97,7 +98,8 @@ complete -o default -F _podstage podstage
 }
 
 std::string zsh_completion() {
-  return "#compdef podstage\n  local typed=\" ${words[2,CURRENT-1]} \"\n" + completion_cases() + R"(  [[ $PREFIX == -* ]] && next=$flags
+  return "#compdef podstage\n  local typed=\" ${words[2,CURRENT-1]} \"\n" + completion_cases() +
+         R"(  [[ $PREFIX == -* ]] && next=$flags
   [[ ${words[CURRENT-1]} == --role ]] && next='server agent'
   compadd -- ${=next} || _files
 )";
@@ -144,9 +146,10 @@ std::string key_row(const Key& key) {
   std::string fallback = as_code(key.fallback);
   if (key.fallback.starts_with('(')) fallback = key.fallback.substr(1, key.fallback.size() - 2);
   RE2::GlobalReplace(&fallback, "<", "&lt;");
-  return fmt::format("| `{}`{} | {} | {} | {}{} | {} | {} |\n", key.name, key.alias.empty() ? "" : ", " + as_code(key.alias),
-                     types[static_cast<std::size_t>(key.type)], key.agent ? "yes" : "", key.help,
-                     key.choices.empty() ? "" : ": " + as_code(key.choices), fallback, as_code(key.variables));
+  return fmt::format("| `{}`{} | {} | {} | {}{} | {} | {} |\n", key.name,
+                     key.alias.empty() ? "" : ", " + as_code(key.alias), types[static_cast<std::size_t>(key.type)],
+                     key.agent ? "yes" : "", key.help, key.choices.empty() ? "" : ": " + as_code(key.choices), fallback,
+                     as_code(key.variables));
 }
 
 std::string keys_page() {
@@ -178,13 +181,18 @@ Their jobs are left to RKE2. podstage checks their types, and `config check` lis
                      header, own, used, unused);
 }
 
-constexpr Option artefact_argument{.name = "WHAT", .value_name = "WHAT", .help = "man, bash, zsh, schema or keys", .required = true};
+constexpr Option artefact_argument{
+    .name = "WHAT", .value_name = "WHAT", .help = "man, bash, zsh, schema or keys", .required = true};
 
 Result<ExitStatus> generate_artefact(const Invocation& invocation) {
-  const std::map<std::string, std::string (*)()> generators{
-      {"man", man_page}, {"bash", bash_completion}, {"zsh", zsh_completion}, {"schema", json_schema}, {"keys", keys_page}};
+  const std::map<std::string, std::string (*)()> generators{{"man", man_page},
+                                                            {"bash", bash_completion},
+                                                            {"zsh", zsh_completion},
+                                                            {"schema", json_schema},
+                                                            {"keys", keys_page}};
   const auto generator = generators.find(invocation.value(artefact_argument));
-  if (generator == generators.end()) return fail("there is no such thing to generate", fmt::format("ask for {}", artefact_argument.help));
+  if (generator == generators.end())
+    return fail("there is no such thing to generate", fmt::format("ask for {}", artefact_argument.help));
   fmt::print("{}", generator->second());
   return ExitStatus::fine;
 }

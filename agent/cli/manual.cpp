@@ -25,8 +25,8 @@ std::vector<Strings> option_rows(std::span<const Option> options) {
 Commands public_commands() {
   Commands commands;
   for (const auto group : {serve_commands, preload_commands, apply_commands, reload_commands, render_commands,
-                           plan_commands, config_commands, images_commands, status_commands, doctor_commands,
-                           history_commands, credentials_commands}) {
+                           plan_commands, config_commands, explain_commands, images_commands, status_commands,
+                           doctor_commands, history_commands, credentials_commands}) {
     std::ranges::move(group(), std::back_inserter(commands));
   }
   return commands;
@@ -60,7 +60,8 @@ std::string usage_of(const Command& command) {
 
 std::string spelling_of(const Option& option) {
   if (option.value_name.empty()) return std::string(option.name);
-  return option.name.starts_with('-') ? fmt::format("{} {}", option.name, option.value_name) : std::string(option.value_name);
+  return option.name.starts_with('-') ? fmt::format("{} {}", option.name, option.value_name)
+                                      : std::string(option.value_name);
 }
 
 std::string spelling_of(const Key& key) {
@@ -87,7 +88,8 @@ std::string version_text() {
 
 std::string general_help() {
   std::vector<Strings> commands;
-  for (const Command& command : public_commands()) commands.push_back({std::string(command.name), std::string(command.summary)});
+  for (const Command& command : public_commands())
+    commands.push_back({std::string(command.name), std::string(command.summary)});
   std::vector<Strings> options = option_rows(common_options);
   options.push_back({"--KEY VALUE", "Any key of config.yaml; `podstage server --help` lists them"});
   options.push_back({"-h, --help", "Show this text, or a command's"});
@@ -100,11 +102,14 @@ std::string general_help() {
 std::string command_help(const Command& command) {
   std::string text = fmt::format("{}\n\nUsage: podstage {} [OPTION...]\n", command.summary, usage_of(command));
   text += help_section("Options", option_rows(command.options));
-  text += help_section("Options of every command",
-                       option_rows(std::span(common_options).first(common_options.size() - (names_role(command) ? 1 : 0))));
-  if (!names_role(command)) return text + "\nAny key of config.yaml is a flag too; `podstage server --help` lists them.\n";
+  text +=
+      help_section("Options of every command",
+                   option_rows(std::span(common_options).first(common_options.size() - (names_role(command) ? 1 : 0))));
+  if (!names_role(command))
+    return text + "\nAny key of config.yaml is a flag too; `podstage server --help` lists them.\n";
   for (const bool has_effect : {true, false}) {
-    text += has_effect ? "\nKeys of config.yaml (repeat the flag for each ITEM):\n" : "\nKeys that are accepted and have no effect:\n";
+    text += has_effect ? "\nKeys of config.yaml (repeat the flag for each ITEM):\n"
+                       : "\nKeys that are accepted and have no effect:\n";
     for (const Key* key : keys_of(command)) {
       if ((key->feeds != feeds::nothing) != has_effect) continue;
       text += fmt::format("  {}\n      {}\n", spelling_of(*key), description_of(*key));
