@@ -11,6 +11,7 @@ sources = files(
   'process.cpp',
   'result.cpp',
   'root.cpp',
+  'secrets.cpp',
   'text.cpp',
   'watch.cpp',
   'yaml_reader.cpp',

@@ -1,9 +1,8 @@
 #include "reconcile/diff.h"
 
-#include <re2/re2.h>
-
 #include <algorithm>
 
+#include "base/secrets.h"
 #include "base/text.h"
 
 namespace podstage {
@@ -42,26 +41,6 @@ std::vector<DiffLine> align(const Strings& before, const Strings& after) {
 }
 
 }  // namespace
-
-Strings mask_secrets(Strings lines) {
-  // A name that ends so holds the secret itself; "-file" and "-path" names only say where one is.
-  static const std::string name =
-      R"((?:token|password|passwd|secret|credentials?|authorization|(?:access|api|secret|private)[-_]?key)";
-  static const RE2 flag("(?i)(" + name + R"()=)[^\n]+)");
-  static const RE2 field(R"((?i)^(\s*(?:- )?["']?[\w.-]*)" + name + R"(|\bauth)["']?\s*[:=] +)[^\n]+)");
-  static const RE2 variable(R"((?i)^\s*- name: .*(token|pass|secret|credential|key))");
-  static const RE2 value(R"(^(\s*value: )[^\n]+)");
-  static const RE2 url(R"((://[^/\s:@]*:)[^\s]*@)");
-  bool after_secret_name = false;
-  for (std::string& line : lines) {
-    if (after_secret_name) RE2::Replace(&line, value, "\\1***");
-    after_secret_name = RE2::PartialMatch(line, variable);
-    RE2::Replace(&line, flag, "\\1***");
-    RE2::Replace(&line, field, "\\1***");
-    RE2::GlobalReplace(&line, url, "\\1***@");
-  }
-  return lines;
-}
 
 Strings masked_diff(std::string_view before, std::string_view after) {
   constexpr std::size_t context = 2;

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/http.h"
+#include "base/secrets.h"
 #include "node/units.h"
-#include "reconcile/diff.h"
 
 namespace podstage {
 namespace {

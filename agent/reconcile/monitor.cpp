@@ -1,9 +1,9 @@
 #include "reconcile/monitor.h"
 
 #include "base/log.h"
+#include "base/secrets.h"
 #include "cluster/objects.h"
 #include "node/units.h"
-#include "reconcile/diff.h"
 
 namespace podstage {
 namespace {

@@ -45,7 +45,11 @@ class Service {
     TRY(remove_path(root / resume_marker));
 
     follow_inputs();
-    resuming&& has_generation() ? resume() : boot();
+    if (resuming && has_generation()) {
+      resume();
+    } else {
+      boot();
+    }
     TRY(loop_.run(stop));
     sd_notify(0, "STOPPING=1");
     TRY(remove_path(root / running_marker));

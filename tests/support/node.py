@@ -5,6 +5,8 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
+import yaml
+
 from support.system import ENVIRONMENT, PODSTAGE, run
 
 DATA = "/var/lib/rancher/rke2"
@@ -31,6 +33,10 @@ class Node:
     def configure(self, text, drop_in=None):
         return self.write(f"{CONFIG}.d/{drop_in}" if drop_in else CONFIG, text)
 
+    def arguments(self, pod):
+        """Those in the pod's manifest."""
+        return yaml.safe_load((self.manifests / f"{pod}.yaml").read_text())["spec"]["containers"][0]["args"]
+
     def command(self, *arguments):
         return [str(word) for word in (PODSTAGE, *arguments, "--root", self.root)]
 
@@ -41,7 +47,7 @@ class Node:
         return json.loads(self.podstage(*arguments, "--json", **options).stdout)
 
     @contextmanager
-    def running(self, *arguments, env=None):
+    def running(self, *arguments, env=None, show_log=True):
         """A long-lived podstage; the process's `log()` is what it has said so far."""
         log = self.root.with_name(f"{self.root.name}-{arguments[0]}.log")
         with log.open("w") as stream:
@@ -52,7 +58,8 @@ class Node:
         finally:
             process.terminate()
             process.wait(timeout=60)
-            print(process.log())
+            if show_log:
+                print(process.log())
 
     def snapshot(self):
         """Identity of each file but containerd's own: equal snapshots mean that nothing was written."""

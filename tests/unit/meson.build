@@ -2,7 +2,7 @@ test_libraries = [agent, meson.get_compiler('cpp').find_library('rapidcheck')]
 # Tests are slow to optimise and quick to run.
 test_target = {'override_options': ['optimization=0'], 'build_by_default': false}
 
-catch_main = static_library('catch-main', 'support/catch_main.cpp', kwargs: test_target)
+catch_main = static_library('catch-main', 'support/catch_main.cpp', dependencies: libraries, kwargs: test_target)
 test_support = static_library(
   'test-support',
   'support/scratch.cpp',
