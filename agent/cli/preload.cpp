@@ -1,7 +1,141 @@
-#include "cli/command.h"
+#include "preload/preload.h"
+
+#include <systemd/sd-daemon.h>
+
+#include "base/lock.h"
+#include "base/log.h"
+#include "cli/load.h"
+#include "containerd/client.h"
+#include "node/rke2.h"
+#include "node/units.h"
+#include "preload/keeper.h"
+#include "preload/private_containerd.h"
+#include "preload/rke2_cache.h"
+#include "preload/workers.h"
 
 namespace podstage {
+namespace {
 
-Commands preload_commands() { return {}; }
+constexpr Option watch_option{.name = "--watch",
+                              .help = "Keep running: import new files, and restore lost images and pins"};
+
+// Makes passes with the settings as they are then, as RKE2 may be upgraded while podstage watches.
+class Preloader {
+ public:
+  explicit Preloader(const Invocation& invocation) : invocation_(invocation), watching_(invocation.has(watch_option)) {}
+
+  Result<PreloadReport> pass(const std::stop_token& stop) {
+    const NodeConfig config = TRY(load_inputs(invocation_)).config;
+    const Registries registries = TRY(read_registries(invocation_.root, config.settings.private_registry));
+    PreloadJob job{.root = invocation_.root,
+                   .config = config,
+                   .registries = registries,
+                   .needed = needed_images(config),
+                   .keep_rke2_cache = watching_};
+    job.on_runtime = [&](const fs::path&) { return provide_containerd(job, stop); };
+    return preload(job, stop);
+  }
+
+ private:
+  // Whether a unit starts containerd, or may do so at any moment.
+  Result<bool> must_wait() const {
+    if (!invocation_.root.is_host()) return false;
+    return watching_ || TRY(find_rke2_units(invocation_.root)).supervisor_active() || TRY(is_active(containerd_unit));
+  }
+
+  Result<> provide_containerd(const PreloadJob& job, const std::stop_token& stop) {
+    const fs::path socket = job.root / job.config.runtime_socket();
+    if (Containerd::connect(socket, stop)) return {};
+    if (!TRY(must_wait())) {
+      private_containerd_.reset();
+      private_containerd_ = TRY(PrivateContainerd::start_if_needed(job.root, job.config, job.registries, stop));
+      return {};
+    }
+    log::info(event::waiting, fmt::format("waiting for the containerd at {}", socket));
+    log::status("waiting for containerd");
+    const Clock::duration patience = watching_ ? Clock::duration::max() : std::chrono::seconds(55);
+    TRY(Containerd::connect(socket, stop, {.patience = patience}));
+    return {};
+  }
+
+  const Invocation& invocation_;
+  bool watching_;
+  std::optional<PrivateContainerd> private_containerd_;
+};
+
+std::string preload_summary(const PreloadReport& report) {
+  const std::string failures = report.fine() ? "" : ", " + counted(report.failures.size(), "failure");
+  return fmt::format("{} pinned{}", counted(report.images, "image"), failures);
+}
+
+// A pass whenever the keeper says so, one at a time.
+class PreloadWatch {
+ public:
+  explicit PreloadWatch(const Invocation& invocation) : invocation_(invocation), preloader_(invocation) {}
+
+  Result<> run(const NodeConfig& config) {
+    const ScopeGuard end([&] { ended_.request_stop(); });
+    keeper_ = TRY(ImageKeeper::start(loop_, invocation_.root, config, [this] { request_pass(); }));
+    sd_notify(0, "READY=1");
+    request_pass();
+    return loop_.run(invocation_.stop);
+  }
+
+ private:
+  void request_pass() {
+    if (queued_.exchange(true)) return;
+    worker_.add([this] {
+      queued_ = false;
+      const Result<PreloadReport> outcome = preloader_.pass(ended_.get_token());
+      loop_.post([this, outcome] { passed(outcome); });
+    });
+  }
+
+  void passed(const Result<PreloadReport>& outcome) {
+    keeper_->passed(outcome);
+    if (outcome) {
+      log_report(*outcome, last_ ? &*last_ : nullptr);
+    } else if (last_ || last_.error() != outcome.error()) {
+      log::error(event::pass_failed, outcome.error());
+    }
+    log::status(outcome ? preload_summary(*outcome) : outcome.error().problem);
+    last_ = outcome;
+  }
+
+  const Invocation& invocation_;
+  Preloader preloader_;
+  EventLoop loop_;
+  std::unique_ptr<ImageKeeper> keeper_;
+  Result<PreloadReport> last_;
+  std::stop_source ended_;
+  std::atomic<bool> queued_ = false;
+  Workers worker_{1};
+};
+
+Result<ExitStatus> run_preload(const Invocation& invocation) {
+  const NodeConfig config = TRY(load_inputs(invocation)).config;
+  const bool watching = invocation.has(watch_option);
+  const WriterLock lock = TRY(WriterLock::take(invocation.root, watching ? "preload --watch" : "preload"));
+  if (watching) {
+    TRY(PreloadWatch(invocation).run(config));
+    TRY(remove_rke2_cache(invocation.root, config.layout()));
+    return ExitStatus::fine;
+  }
+  Preloader preloader(invocation);
+  const PreloadReport report = TRY(preloader.pass(invocation.stop));
+  log::status("");
+  log_report(report);
+  fmt::print("{}\n", preload_summary(report));
+  return report.fine() ? ExitStatus::fine : ExitStatus::failed;
+}
+
+}  // namespace
+
+Commands preload_commands() {
+  return {{.name = "preload",
+           .summary = "Unpack the runtime and import the images only: beside RKE2, or into a machine image",
+           .options = {watch_option},
+           .run = run_preload}};
+}
 
 }  // namespace podstage

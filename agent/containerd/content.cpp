@@ -8,6 +8,7 @@
 namespace podstage {
 namespace {
 
+constexpr std::string_view content_store = "io.containerd.content.v1.content";
 constexpr std::size_t upload_piece = 512 * kib;
 // Every piece gets a reply. Waiting for each would halve the rate; never reading them would stall the stream.
 constexpr int unanswered_pieces = 8;
@@ -20,6 +21,18 @@ StoredBlob stored_blob(const wire::Blob& blob) {
   return {static_cast<std::uint64_t>(blob.size()), from_wire(blob.labels())};
 }
 
+// In steps, as one fsync of a large file could not be interrupted.
+Result<> sync_blob(const BlobFile& file, const Fd& data, const std::stop_token& stop) {
+  constexpr off_t step = 32 * mib;
+  for (off_t offset = 0; std::cmp_less(offset + step, file.size); offset += step) {
+    if (stop.stop_requested()) return interrupted();
+    if (::sync_file_range(data.get(), offset, step, SYNC_FILE_RANGE_WRITE_AND_WAIT) != 0)
+      return path_failure("sync", file.path);
+  }
+  if (::fchmod(data.get(), 0444) != 0 || ::fsync(data.get()) != 0) return path_failure("sync", file.path);
+  return {};
+}
+
 // A hard link in containerd's content store, which goes again unless containerd adopts it.
 class Placement {
  public:
@@ -29,11 +42,10 @@ class Placement {
   ~Placement() { withdraw(); }
 
   // Fails only if the data cannot be synced. A link that cannot be made leaves the blob to be streamed.
-  Result<> offer(const BlobFile& file, const Fd& data, const fs::path& containerd_root) {
-    const fs::path store = containerd_root / "io.containerd.content.v1.content";
-    if (!path_exists(store)) return {};
-    if (::fchmod(data.get(), 0444) != 0 || ::fsync(data.get()) != 0) return path_failure("sync", file.path);
-    const fs::path link = store / "blobs/sha256" / hex_of(file.digest);
+  Result<> offer(const BlobFile& file, const Fd& data, const fs::path& containerd_root, const std::stop_token& stop) {
+    if (!path_exists(containerd_root / content_store)) return {};
+    TRY(sync_blob(file, data, stop));
+    const fs::path link = blob_path(containerd_root, file.digest);
     TRY(make_directories(link.parent_path()));
     if (::link(file.path.c_str(), link.c_str()) != 0) return {};
     link_ = link;
@@ -70,6 +82,10 @@ Result<> stream_data(Call& call, const BlobFile& file, const Fd& data) {
 
 }  // namespace
 
+fs::path blob_path(const fs::path& containerd_root, const std::string& digest) {
+  return containerd_root / content_store / "blobs/sha256" / hex_of(digest);
+}
+
 Result<StoredBlobs> list_blobs(const Containerd& containerd) {
   const Channel& channel = containerd.channel();
   Call call(channel, content_method("List"), channel.timeout);
@@ -91,15 +107,6 @@ Result<std::optional<StoredBlob>> find_blob(const Containerd& containerd, const 
   return std::optional{stored_blob(reply.blob())};
 }
 
-Result<> read_blob(const Containerd& containerd, const std::string& digest,
-                   const std::function<Result<>(std::string_view piece)>& sink) {
-  const Channel& channel = containerd.channel();
-  Call call(channel, content_method("Read"), transfer_timeout);
-  call.send(named(digest), /*is_last=*/true);
-  for (wire::ReadReply reply; call.receive(reply);) TRY(sink(reply.data()));
-  return channel.check(call.finish(), fmt::format("read blob {}", digest));
-}
-
 Result<> label_blob(const Containerd& containerd, const std::string& digest, const Labels& labels) {
   if (labels.empty()) return {};  // An empty mask would replace them all.
   const Channel& channel = containerd.channel();
@@ -115,7 +122,7 @@ Result<Ingested> ingest_blob(const Lease& lease, const BlobFile& file, const Lab
   const Channel& channel = lease.client().channel();
   const Fd data = TRY(open_file(file.path, O_RDONLY));
   Placement placement;
-  if (containerd_root) TRY(placement.offer(file, data, *containerd_root));
+  if (containerd_root) TRY(placement.offer(file, data, *containerd_root, channel.stop));
 
   wire::Write request;
   request.set_upload(fmt::format("{}-{}", channel.lease, hex_of(file.digest)));

@@ -12,10 +12,11 @@ struct StoredBlob {
 };
 using StoredBlobs = std::map<std::string, StoredBlob>;  // By digest.
 
+// Where containerd keeps a blob's data.
+[[nodiscard]] fs::path blob_path(const fs::path& containerd_root, const std::string& digest);
+
 [[nodiscard]] Result<StoredBlobs> list_blobs(const Containerd& containerd);
 [[nodiscard]] Result<std::optional<StoredBlob>> find_blob(const Containerd& containerd, const std::string& digest);
-[[nodiscard]] Result<> read_blob(const Containerd& containerd, const std::string& digest,
-                                 const std::function<Result<>(std::string_view piece)>& sink);
 // Its other labels stay.
 [[nodiscard]] Result<> label_blob(const Containerd& containerd, const std::string& digest, const Labels& labels);
 

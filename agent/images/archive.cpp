@@ -27,7 +27,8 @@ std::string promised_digest(std::string_view member_name) {
       {"blobs/sha256/", ""}, {"sha256:", ""}, {"", ".json"}, {"", ".tar"}, {"", ".tar.gz"}};
   const std::string name = clean_name(member_name);
   for (const auto& [before, after] : forms) {
-    if (name.size() != before.size() + 64 + after.size() || !name.starts_with(before) || !name.ends_with(after)) continue;
+    if (name.size() != before.size() + 64 + after.size() || !name.starts_with(before) || !name.ends_with(after))
+      continue;
     std::string digest = "sha256:" + name.substr(before.size(), 64);
     if (is_digest(digest)) return digest;
   }
@@ -39,8 +40,13 @@ Result<bool> ArchiveIndex::take(const TarEntry& entry, TarReader& reader) {
     return fail(fmt::format("the archive has more members than the limit of {}", most_members), "split it");
   }
   const std::string name = clean_name(entry.name);
-  if (entry.type == TarEntry::Type::symlink) links_[name] = clean_name(fs::path(name).parent_path() / entry.link_target);
-  if (entry.type == TarEntry::Type::hard_link) links_[name] = clean_name(entry.link_target);
+  if (entry.type == TarEntry::Type::symlink || entry.type == TarEntry::Type::hard_link) {
+    const fs::path base = entry.type == TarEntry::Type::symlink ? fs::path(name).parent_path() : "";
+    const std::string target = links_[name] = clean_name(base / entry.link_target);
+    const std::set<std::size_t> users = users_[name];
+    users_[target].insert(users.begin(), users.end());
+    touch(name);
+  }
   if (entry.type != TarEntry::Type::file || name == "oci-layout" || name == "repositories") return true;
   if (name != "manifest.json" && name != "index.json") return false;
   if (entry.size > largest_document) return fail(fmt::format("{} is larger than the limit of 20 MiB", name));
@@ -55,6 +61,8 @@ Result<bool> ArchiveIndex::take(const TarEntry& entry, TarReader& reader) {
 
 Result<> ArchiveIndex::take_manifest(std::string_view text) {
   saved_.emplace();
+  users_.clear();
+  touched_.clear();
   for (SavedImage& image : TRY(parse_saved_images(text))) {
     std::vector<Reference> references;
     for (const std::string& tag : image.tags) {
@@ -64,6 +72,9 @@ Result<> ArchiveIndex::take_manifest(std::string_view text) {
         notes_.push_back(unusable_name(tag));
       }
     }
+    users_[clean_name(image.config)].insert(saved_->size());
+    for (const std::string& layer : image.layers) users_[clean_name(layer)].insert(saved_->size());
+    touched_.insert(saved_->size());
     saved_->push_back({std::move(image), std::move(references)});
   }
   return {};
@@ -71,6 +82,13 @@ Result<> ArchiveIndex::take_manifest(std::string_view text) {
 
 void ArchiveIndex::add_blob(const TarEntry& entry, std::string digest, bool compressed) {
   members_[clean_name(entry.name)] = {std::move(digest), entry.size, compressed};
+  touch(clean_name(entry.name));
+}
+
+void ArchiveIndex::touch(const std::string& member) {
+  if (const auto users = users_.find(member); users != users_.end()) {
+    touched_.insert(users->second.begin(), users->second.end());
+  }
 }
 
 Result<ArchiveIndex::Member> ArchiveIndex::find(const std::string& name) const {
@@ -119,7 +137,7 @@ std::vector<NamedImage> ArchiveIndex::names() const {
   Strings ignored;
   if (!saved_) return indexed_images(ignored);
   std::vector<NamedImage> images;
-  for (const auto& [image, references] : *saved_) {
+  for (const auto& [image, references, finished] : *saved_) {
     for (const Reference& reference : references) {
       images.push_back({.reference = reference, .id = promised_digest(image.config)});
     }
@@ -127,14 +145,29 @@ std::vector<NamedImage> ArchiveIndex::names() const {
   return images;
 }
 
-std::optional<NamedImage> ArchiveIndex::finished_image(const std::vector<Reference>& any_of) const {
-  if (!saved_) return std::nullopt;
-  for (const auto& [image, references] : *saved_) {
-    const auto match = std::ranges::find_first_of(references, any_of);
-    if (match == references.end()) continue;
-    if (auto assembled = assemble(image, *match)) return std::move(*assembled);
+std::vector<Reference> ArchiveIndex::users_of(const TarEntry& entry) const {
+  std::vector<Reference> references;
+  const auto users = users_.find(clean_name(entry.name));
+  if (!saved_ || users == users_.end()) return references;
+  for (const std::size_t place : users->second) {
+    std::ranges::copy((*saved_)[place].references, std::back_inserter(references));
   }
-  return std::nullopt;
+  return references;
+}
+
+std::vector<NamedImage> ArchiveIndex::take_finished() {
+  std::vector<NamedImage> images;
+  if (!saved_) return images;
+  for (const std::size_t place : std::exchange(touched_, {})) {
+    Saved& saved = (*saved_)[place];
+    if (saved.finished) continue;
+    for (const Reference& reference : saved.references) {
+      auto image = assemble(saved.image, reference);
+      saved.finished = image.has_value();
+      if (image) images.push_back(std::move(*image));
+    }
+  }
+  return images;
 }
 
 Result<std::vector<NamedImage>> ArchiveIndex::images(Strings& notes) const {
@@ -146,7 +179,7 @@ Result<std::vector<NamedImage>> ArchiveIndex::images(Strings& notes) const {
     return images;
   }
   notes = notes_;
-  for (const auto& [image, references] : *saved_) {
+  for (const auto& [image, references, finished] : *saved_) {
     for (const Reference& reference : references) {
       images.push_back(TRY(in_context(reference.canonical(), assemble(image, reference))));
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "images/manifest.h"
 #include "images/tar_reader.h"
@@ -30,8 +31,10 @@ class ArchiveIndex {
   [[nodiscard]] bool has_names() const { return saved_ || index_; }
   // What is known so far, without targets.
   [[nodiscard]] std::vector<NamedImage> names() const;
-  // An image of manifest.json, as soon as all its members have gone by.
-  [[nodiscard]] std::optional<NamedImage> finished_image(const std::vector<Reference>& any_of) const;
+  // The images of manifest.json, if that has gone by, which this member is a part of.
+  [[nodiscard]] std::vector<Reference> users_of(const TarEntry& entry) const;
+  // The images of manifest.json whose last member has gone by since the previous call.
+  [[nodiscard]] std::vector<NamedImage> take_finished();
   // At the archive's end. As in containerd, index.json wins over manifest.json. `notes` gets the names left out.
   [[nodiscard]] Result<std::vector<NamedImage>> images(Strings& notes) const;
 
@@ -44,9 +47,11 @@ class ArchiveIndex {
   struct Saved {
     SavedImage image;
     std::vector<Reference> references;
+    bool finished = false;
   };
 
   [[nodiscard]] Result<> take_manifest(std::string_view text);
+  void touch(const std::string& member);
   [[nodiscard]] Result<Member> find(const std::string& name) const;
   [[nodiscard]] Result<NamedImage> assemble(const SavedImage& saved, const Reference& reference) const;
   [[nodiscard]] std::vector<NamedImage> indexed_images(Strings& notes) const;
@@ -55,6 +60,8 @@ class ArchiveIndex {
   std::map<std::string, std::string> links_;
   std::optional<std::vector<Saved>> saved_;
   std::optional<std::vector<IndexEntry>> index_;
+  std::map<std::string, std::set<std::size_t>> users_;  // By member: places in saved_.
+  std::set<std::size_t> touched_;                       // Those that may have become whole.
   Strings notes_;
 };
 

@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::size_t piece_size = 256 * kib;  // Small enough to stay in the processor's cache.
 constexpr std::int64_t tar_block = 512;
+constexpr std::size_t longest_zstd_header = 18;
 
 Failure damaged(std::string_view cause) {
   return fail(fmt::format("the archive is truncated or corrupt: {}", cause),
@@ -38,21 +39,29 @@ std::string or_empty(const char* text) { return text == nullptr ? "" : text; }
 
 }  // namespace
 
+bool starts_compressed(std::string_view head) {
+  constexpr std::string_view marks[] = {"\x1f\x8b\x08", "\x04\x22\x4d\x18", "\x02\x21\x4c\x18", "BZh", "\3757zXZ"};
+  return starts_like_zstd(head) || std::ranges::any_of(marks, [&](auto mark) { return head.starts_with(mark); });
+}
+
 // The file's bytes, less any zstd: libzstd is quicker on its own than through libarchive, and takes larger windows.
 class TarReader::Input {
  public:
   Input(Fd file, std::stop_token stop) : file_(std::move(file)), stop_(std::move(stop)) {
     ::posix_fadvise(file_.get(), 0, 0, POSIX_FADV_SEQUENTIAL);
-    std::string magic(4, '\0');
+    std::string magic(longest_zstd_header, '\0');
     if (::pread(file_.get(), magic.data(), magic.size(), 0) > 0 && starts_like_zstd(magic)) {
       zstd_.reset(ZSTD_createDCtx());
       ZSTD_DCtx_setParameter(zstd_.get(), ZSTD_d_windowLogMax, ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
       plain_.resize(piece_size);
+      const auto size = ZSTD_getFrameContentSize(magic.data(), magic.size());
+      if (size > 0 && size < ZSTD_CONTENTSIZE_ERROR) stated_size_ = size;
     }
   }
 
   [[nodiscard]] bool is_zstd() const { return zstd_ != nullptr; }
   [[nodiscard]] std::uint64_t position() const { return position_; }
+  [[nodiscard]] std::optional<std::uint64_t> stated_size() const { return stated_size_; }
 
   // Empty at the end.
   Result<std::string_view> next() {
@@ -92,6 +101,7 @@ class TarReader::Input {
   Fd file_;
   std::stop_token stop_;
   std::uint64_t position_ = 0;
+  std::optional<std::uint64_t> stated_size_;
   std::string raw_ = std::string(piece_size, '\0');
   Handle<ZSTD_DCtx, ZSTD_freeDCtx> zstd_;
   ZSTD_inBuffer pending_{};
@@ -109,7 +119,7 @@ struct TarReader::State {
   [[nodiscard]] Failure failure() const {
     if (input_error) return fail(*input_error);
     const std::string cause = or_empty(archive_error_string(tar.get()));
-    return damaged(cause.empty() ? "it cannot be decoded" : cause);
+    return damaged(cause.empty() ? "its data makes no sense" : cause);
   }
 
   static la_ssize_t on_read(archive* /*tar*/, void* self, const void** data) {
@@ -196,6 +206,8 @@ Result<std::string> TarReader::read_all() {
 }
 
 bool TarReader::is_compressed() const { return state_->input.is_zstd() || archive_filter_count(state_->tar.get()) > 1; }
+
+std::optional<std::uint64_t> TarReader::stated_size() const { return state_->input.stated_size(); }
 
 std::uint64_t TarReader::position() const { return state_->input.position(); }
 

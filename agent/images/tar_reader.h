@@ -17,6 +17,9 @@ struct TarEntry {
   std::string link_target;
 };
 
+// Whether these first bytes of a file are those of gzip, zstd, lz4, bzip2 or xz.
+[[nodiscard]] bool starts_compressed(std::string_view head);
+
 // Reads a tar file from front to back: plain, gzip, zstd, lz4, bzip2 or xz, as its content says.
 // Errors give the cause but not the file's name.
 class TarReader {
@@ -34,6 +37,8 @@ class TarReader {
 
   // If not, skipping an entry costs nothing.
   [[nodiscard]] bool is_compressed() const;
+  // Without its compression, if the file says so.
+  [[nodiscard]] std::optional<std::uint64_t> stated_size() const;
   // How far it has come in the file itself.
   [[nodiscard]] std::uint64_t position() const;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <thread>
 
 #include "base/watch.h"
@@ -26,6 +27,7 @@ class ImageKeeper {
   Callback on_due_;
   Clock::duration back_off_{};
   bool settling_ = false;
+  std::atomic<bool> failing_ = false;
   Timer retry_;
   Timer settle_;
   std::unique_ptr<PathWatch> folder_;

@@ -1,1 +1,20 @@
-sources = files('space.cpp', 'unfinished.cpp')
+sources = files(
+  'catalog.cpp',
+  'destination.cpp',
+  'folder.cpp',
+  'import.cpp',
+  'ingest.cpp',
+  'inventory.cpp',
+  'keeper.cpp',
+  'pins.cpp',
+  'preload.cpp',
+  'private_containerd.cpp',
+  'progress.cpp',
+  'pulls.cpp',
+  'report.cpp',
+  'rke2_cache.cpp',
+  'space.cpp',
+  'spool.cpp',
+  'survey.cpp',
+  'workers.cpp',
+)

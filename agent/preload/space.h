@@ -9,9 +9,15 @@ namespace podstage {
 struct DiskSpace {
   std::uint64_t capacity = 0;
   std::uint64_t available = 0;
+
+  // What an import leaves alone.
+  [[nodiscard]] std::uint64_t reserve() const;
 };
 
 // Of the file system that holds `path`, or the nearest folder above it that exists.
 [[nodiscard]] Result<DiskSpace> disk_space(const fs::path& path);
+
+// Fails unless `bytes` more fit there, and leave some room for etcd and for containerd's database.
+[[nodiscard]] Result<> require_room(const fs::path& path, std::uint64_t bytes);
 
 }  // namespace podstage

@@ -1,0 +1,110 @@
+#include "preload/ingest.h"
+
+#include "base/log.h"
+#include "containerd/snapshots.h"
+#include "preload/space.h"
+#include "preload/survey.h"
+
+namespace podstage {
+namespace {
+
+Labels uncompressed_label(const ImageLayer& layer) { return {{"containerd.io/uncompressed", layer.diff_id}}; }
+
+}  // namespace
+
+Ingest::Item& Ingest::item(const std::string& key) {
+  const std::scoped_lock lock(mutex_);
+  return items_[key];
+}
+
+Result<bool> Ingest::hold(const std::string& digest, std::uint64_t size) {
+  if (!TRY(find_blob(lease_->client(), digest))) return false;
+  TRY(lease_->hold_blob(digest));
+  // The collector may have been quicker.
+  const auto stored = TRY(find_blob(lease_->client(), digest));
+  return stored && stored->size == size;
+}
+
+Result<> Ingest::add_blob(const Descriptor& blob, Labels labels, const Reference& image) {
+  Item& state = item("blob " + blob.digest);
+  const std::scoped_lock lock(state.mutex);
+  if (!state.leased) state.leased = TRY(hold(blob.digest, blob.size));
+  if (state.leased) {
+    const Labels present = TRY(find_blob(lease_->client(), blob.digest)).value_or(StoredBlob{}).labels;
+    if (!has_labels(present, labels)) TRY(label_blob(lease_->client(), blob.digest, labels));
+  } else {
+    labels.merge(source_labels(image, extra_registries(destination_.job.config.settings)));
+    const BlobFile file = spool_.find(blob.digest).value_or(BlobFile{});
+    const Ingested how = TRY(ingest_blob(*lease_, file, labels, destination_.containerd_root()));
+    state.leased = true;
+    if (how == Ingested::was_there) return {};
+    bytes_written_ += blob.size;
+    log::debug(fmt::format("{} blob {} ({})", how == Ingested::placed ? "placed" : "streamed", blob.digest,
+                           format_bytes(blob.size)));
+  }
+  if (blob.is_layer()) spool_.drop_file(blob.digest);
+  return {};
+}
+
+Result<> Ingest::unpack(const ImageLayer& layer, const std::string& parent) {
+  Item& state = item("snapshot " + layer.chain_id);
+  const std::scoped_lock lock(state.mutex);
+  if (!state.leased) TRY(unpack_layer(*lease_, destination_.job.config.settings.snapshotter, layer, parent));
+  state.leased = true;
+  return {};
+}
+
+bool Ingest::has_room(std::uint64_t bytes) const {
+  const auto space = disk_space(destination_.spool_folder());
+  const DiskEviction& eviction = destination_.job.config.settings.disk_eviction;
+  return space && space->available >= eviction.threshold(space->capacity) + space->reserve() + bytes;
+}
+
+void Ingest::skip_unpacking(std::string cause) {
+  const std::scoped_lock lock(mutex_);
+  if (!why_not_unpacked_) why_not_unpacked_ = std::move(cause);
+}
+
+std::optional<std::string> Ingest::why_not_unpacked() const {
+  const std::scoped_lock lock(mutex_);
+  return why_not_unpacked_;
+}
+
+Result<bool> Ingest::add_layers(const NamedImage& image, const ImageContent& content) {
+  for (const ImageLayer& layer : content.layers) {
+    const Labels labels = layer.descriptor.digest == layer.diff_id ? uncompressed_label(layer) : Labels{};
+    TRY(add_blob(layer.descriptor, labels, image.reference));
+  }
+  const std::uint64_t size = content.unpacked_size();
+  const std::uint64_t in_flight = bytes_unpacking_ += size;
+  const ScopeGuard ended([&] { bytes_unpacking_ -= size; });
+  if (!destination_.is_needed(image) && !has_room(in_flight)) {
+    skip_unpacking("the free space would come too close to the kubelet's eviction threshold");
+    return false;
+  }
+  std::string parent;
+  for (const ImageLayer& layer : content.layers) {
+    const Result<> unpacked = unpack(layer, std::exchange(parent, layer.chain_id));
+    if (!unpacked && cannot_unpack_anything(unpacked.error())) {
+      skip_unpacking(unpacked.error().problem);
+      return false;
+    }
+    TRY(unpacked);
+    TRY(add_blob(layer.descriptor, uncompressed_label(layer), image.reference));
+  }
+  return true;
+}
+
+Result<> Ingest::add_image(const NamedImage& image, const ImageContent& content) {
+  const bool unpacked = TRY(add_layers(image, content)) && !content.layers.empty();
+  for (const auto& [blob, references] : content.blobs) {
+    Labels labels = references;
+    if (unpacked && blob.digest == content.id) {
+      labels[snapshot_label(destination_.job.config.settings.snapshotter)] = content.layers.back().chain_id;
+    }
+    TRY(add_blob(blob, std::move(labels), image.reference));
+  }
+  return {};
+}
+
+}  // namespace podstage

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <deque>
+
+#include "containerd/content.h"
+#include "images/names.h"
+#include "preload/destination.h"
+#include "preload/workers.h"
+
+namespace podstage {
+
+// Pulls images through CRI and pins them, a few at a time from each registry. Belongs to one thread.
+class Pulls {
+ public:
+  struct Outcome {
+    Strings pulled;
+    std::vector<Error> failures;
+  };
+
+  explicit Pulls(Destination& destination) : destination_(destination) {}
+
+  // `origin` is the list's line, if there is one. An image that was asked for before is left out.
+  void start(const Reference& image, std::optional<Origin> origin);
+  // Waits for them all. The results are in the order of asking.
+  [[nodiscard]] Outcome finish();
+
+ private:
+  struct Request {
+    Reference image;
+    std::optional<Origin> origin;
+    Result<> result;
+  };
+
+  Result<> pull(const Reference& image);
+  Result<> attempt(const Reference& image);
+  [[nodiscard]] bool registry_has_answered(const Reference& image) const;
+
+  Destination& destination_;
+  std::deque<Request> requests_;
+  std::set<std::string> asked_;
+  Result<StoredBlobs> blobs_before_;
+  std::mutex mutex_;
+  std::map<std::string, Error> unreachable_;  // By registry, as are the workers.
+  std::map<std::string, Workers> workers_;
+};
+
+}  // namespace podstage

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+namespace podstage {
+
+// Runs tasks on a few threads: the lowest rank first, then in order of arrival. Destroying it drops those not begun.
+class Workers {
+ public:
+  explicit Workers(std::size_t most_threads) : most_threads_(most_threads) {}
+
+  void add(std::function<void()> task, int rank = 0);
+  // Until every task has ended.
+  void wait();
+
+ private:
+  void work(const std::stop_token& stop);
+
+  std::size_t most_threads_;
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::multimap<int, std::function<void()>> queue_;
+  std::size_t unfinished_ = 0;
+  std::vector<std::jthread> threads_;
+};
+
+}  // namespace podstage
