@@ -28,7 +28,7 @@ runcmd:
   - apt-get install -y /opt/podstage/podstage_*.deb
   - mkdir -p /var/lib/rancher/rke2/agent/images
   - mv /opt/podstage/rke2-images.* /var/lib/rancher/rke2/agent/images/
-  - podstage credentials install --role agent /run/worker-1.credentials
+  - podstage credentials install /run/worker-1.credentials
   - rm /run/worker-1.credentials
   # The start lasts until the node is healthy, so cloud-init must not wait for it.
   - systemctl enable --now --no-block podstage-agent

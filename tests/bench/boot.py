@@ -35,6 +35,13 @@ kubernetesVersion: {version}
 networking: {{serviceSubnet: 10.43.0.0/16, podSubnet: 10.42.0.0/16}}
 etcd: {{local: {{imageTag: 3.5.16-0}}}}
 """
+CONTAINERD = """
+version = 3
+{lab}
+containerd.runtimes.runc = {{runtime_type = "io.containerd.runc.v2", options.SystemdCgroup = true}}
+[plugins."io.containerd.cri.v1.images"]
+pinned_images.sandbox = "{pause}"
+"""
 UNIT = "[Service]\nType={kind}\nExecStart={command}\nDelegate=yes\nKillMode=process\nRestart=always\n"
 KUBELET = "kubelet --config=/var/lib/kubelet/config.yaml --kubeconfig=/etc/kubernetes/kubelet.conf"
 # The order of `kubeadm init`, without its preflight checks and all that follows the kubelet's start.
@@ -51,14 +58,12 @@ def prepare_kubeadm(machine):
     """Installs what a distribution's packages would, so the baseline's time includes no unpacking of programs."""
     names = archives.release_names(RELEASE)
     programs = [kubernetes.binaries() / name for name in ("kubeadm", "kubelet")] + [archives.program("runc")]
-    programs += [kubernetes.daemons() / name for name in ("containerd", "containerd-shim-runc-v2", "ctr")]
+    programs += [kubernetes.containerd() / name for name in ("containerd", "containerd-shim-runc-v2", "ctr")]
     for program in programs:
         shutil.copy(program, machine.on_disk(f"/usr/local/bin/{program.name}"))
     shutil.copy(bundle.benchmark(), machine.on_disk(f"/opt/{bundle.FILE_NAME}"))
-    cri = '[plugins."io.containerd.grpc.v1.cri"'
-    settings = CONTAINERD_SETTINGS.replace(f"{cri}]", f'{cri}]\nsandbox_image = "{names["mirrored-pause"]}"')
-    runc = f'{cri}.containerd.runtimes.runc]\nruntime_type = "io.containerd.runc.v2"\noptions.SystemdCgroup = true\n'
-    machine.seed("/etc/containerd/config.toml", f"version = 2\n{settings}{runc}")
+    settings = CONTAINERD.format(lab=CONTAINERD_SETTINGS["config-v3.toml.d"], pause=names["mirrored-pause"])
+    machine.seed("/etc/containerd/config.toml", settings)
     machine.seed("/etc/systemd/system/containerd.service", UNIT.format(kind="notify", command="containerd"))
     machine.seed("/etc/systemd/system/kubelet.service", UNIT.format(kind="exec", command=KUBELET))
     machine.seed("/etc/kubeadm/config.yaml", KUBEADM.format(address=machine.address, version=RELEASE.partition("+")[0]))

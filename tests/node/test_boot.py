@@ -18,7 +18,7 @@ def test_cloud_init_finishes_and_its_drop_in_names_the_node_and_adds_to_the_kube
     assert status["capacity"]["pods"] == "150"
     assert status["allocatable"]["cpu"] == f"{int(status['capacity']['cpu']) * 1000 - 100}m"
     assert status["nodeInfo"]["kubeletVersion"].startswith("v1.34.")
-    assert status["nodeInfo"]["containerRuntimeVersion"].startswith("containerd://1.7.")
+    assert status["nodeInfo"]["containerRuntimeVersion"].startswith("containerd://2.")
 
 
 def test_all_five_static_pods_are_healthy_and_none_has_restarted(server):

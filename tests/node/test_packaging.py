@@ -3,8 +3,6 @@
 import base64
 import re
 
-import pytest
-
 from support import archives, kubernetes
 from support.cluster import package
 from support.machine import Machine
@@ -87,11 +85,12 @@ def test_the_tarballs_units_preload_images():
         assert "containerd" in machine.sh(f"{DATA}/data/*/bin/containerd --version").stdout
 
 
-@pytest.mark.parametrize("name", ["server", "worker", "beside-rke2"])
-def test_the_user_data_examples_fit_cloud_inits_schema(name):
+def test_the_user_data_examples_fit_cloud_inits_schema():
     with Machine("schema") as machine:
-        machine.boot().write("/tmp/user-data", user_data(name))
-        machine.run("cloud-init", "schema", "--config-file", "/tmp/user-data")
+        machine.boot()
+        for name in ("server", "worker", "beside-rke2"):
+            machine.copy(SOURCE / f"config/cloud-init/{name}.yaml", f"/tmp/{name}")
+            machine.run("cloud-init", "schema", "--config-file", f"/tmp/{name}")
 
 
 def test_cloud_init_joins_a_worker(server, new_node):

@@ -43,7 +43,7 @@ def core_images(minor, unused_programs=()):
     names, base = archives.release_names(release), base_layer()
     runtime = {
         **programs("bin", binaries, ("kubelet", "kubectl")),
-        **programs("bin", daemons, ("containerd", "containerd-shim-runc-v2", "ctr")),
+        **programs("bin", kubernetes.containerd(minor), ("containerd", "containerd-shim-runc-v2", "ctr")),
         "bin/runc": archives.program("runc"),
         "charts/rke2-coredns.yaml": f"# A stand-in for the chart of {release}.\n",
     }

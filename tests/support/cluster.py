@@ -15,12 +15,12 @@ OWN_PROGRAM = "PODSTAGE" in os.environ
 KUBECONFIG = "/etc/rancher/rke2/rke2.yaml"
 SERVER_PODS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler")
 # The machine may not lower OOM scores, and Debian keeps CNI plugins in a place of its own.
-CONTAINERD_SETTINGS = """\
-[plugins."io.containerd.grpc.v1.cri"]
-restrict_oom_score_adj = true
-[plugins."io.containerd.grpc.v1.cri".cni]
-bin_dir = "/usr/lib/cni"
-"""
+CONTAINERD_SETTINGS = {
+    "config.toml.d": '[plugins."io.containerd.grpc.v1.cri"]\nrestrict_oom_score_adj = true\ncni.bin_dir = "/usr/lib/cni"\n',
+    "config-v3.toml.d": (
+        '[plugins."io.containerd.cri.v1.runtime"]\nrestrict_oom_score_adj = true\ncni.bin_dirs = ["/usr/lib/cni"]\n'
+    ),
+}
 
 
 @cache
@@ -47,7 +47,8 @@ class ClusterNode(Machine):
     def __init__(self, name, number=1, minor="1.34", role="server"):
         super().__init__(name, number)
         self.role, self.unit = role, f"podstage-{role}"
-        self.seed(f"{DATA}/agent/etc/containerd/config.toml.d/50-test.toml", CONTAINERD_SETTINGS)
+        for folder, settings in CONTAINERD_SETTINGS.items():
+            self.seed(f"{DATA}/agent/etc/containerd/{folder}/50-test.toml", settings)
         self.seed(f"{CONFIG}.d/00-release.yaml", f"podstage-release: {kubernetes.RELEASES[minor]}\n")
         if role == "server":
             self.seed(f"{CONFIG}.d/00-test.yaml", "disable-cloud-controller: true\n")  # Only RKE2 has that program.

@@ -20,13 +20,13 @@ def mirror():
     return mirrors[0]
 
 
-def from_trixie(*packages):
-    """The unpacked files of packages from Debian 13. Its Go programs also run on Debian 12."""
+def from_suite(suite, *packages):
+    """The unpacked files of packages from a newer Debian. Its Go programs also run on Debian 12."""
 
     def make(folder):
         with tempfile.TemporaryDirectory() as scratch:
             Path(scratch, "lists/partial").mkdir(parents=True)
-            Path(scratch, "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirror()} trixie main\n")
+            Path(scratch, "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirror()} {suite} main\n")
             apt = [
                 "apt-get",
                 f"-oDir::Etc::SourceList={scratch}/sources.list",
@@ -40,7 +40,7 @@ def from_trixie(*packages):
             for package in Path(scratch).glob("*.deb"):
                 run("dpkg-deb", "--extract", package, folder)
 
-    return cached("trixie", make, recipe=packages)
+    return cached(suite, make, recipe=packages)
 
 
 def machine_root():

@@ -29,12 +29,22 @@ def binaries(minor="1.34"):
 
 def daemons():
     """containerd 1.7 with ctr and its shim; etcd 3.5 with etcdctl and etcdutl."""
-    return debian.from_trixie("containerd", "etcd-server", "etcd-client") / "usr/bin"
+    return debian.from_suite("trixie", "containerd", "etcd-server", "etcd-client") / "usr/bin"
+
+
+def containerd_2():
+    """containerd 2 with ctr and its shim."""
+    return debian.from_suite("forky", "containerd") / "usr/bin"
+
+
+def containerd(minor="1.34"):
+    """Each minor has another, so that both configuration versions boot and an upgrade goes from one to the other."""
+    return daemons() if minor == "1.33" else containerd_2()
 
 
 def download_all():
     """Fill the cache. The tests cannot, once they have left the host's network."""
     for minor in RELEASES:
         binaries(minor)
-    daemons()
+        containerd(minor)
     debian.machine_root()

@@ -104,7 +104,7 @@ class Machine:
             *cgroups.joining(self.groups),
             *("setpriv", "--pdeathsig=KILL"),  # The machine ends with this process, however that ends.
             *("unshare", "--kill-child", "--pid", "--mount", "--net", "--uts", "--ipc", "--cgroup"),
-            *(sys.executable, "-m", "support.machine_boot", debian.machine_root(), self.state),
+            *(sys.executable, "-B", "-m", "support.machine_boot", debian.machine_root(), self.state),
         ]
         pid_file, console = self.state / "pid", self.state / "console"
         pid_file.write_text("")
