@@ -1,4 +1,5 @@
 #include <iconv.h>
+#include <re2/re2.h>
 #include <yaml-cpp/eventhandler.h>
 #include <yaml-cpp/exceptions.h>
 #include <yaml-cpp/parser.h>
@@ -22,6 +23,18 @@ struct YamlRefusal {
   std::string remedy;
 };
 
+// yaml-cpp decodes the escapes \N and \_ to Latin-1. All else in the text is known to be UTF-8.
+std::string with_whole_characters(std::string_view text) {
+  std::string whole;
+  while (!text.empty()) {
+    const std::size_t length = std::max<std::size_t>(utf8_length(text), 1);
+    if (utf8_length(text) == 0) whole += '\xC2';
+    whole += text.substr(0, length);
+    text.remove_prefix(length);
+  }
+  return whole;
+}
+
 // Builds the tree from the parser's events, so that aliases are counted before they are copied.
 class YamlBuilder final : public YAML::EventHandler {
  public:
@@ -41,7 +54,7 @@ class YamlBuilder final : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
     const bool typed = tag == "?" || tag.ends_with(":int") || tag.ends_with(":bool") || tag.ends_with(":float");
-    YamlNode node{.kind = YamlNode::Kind::scalar, .line = mark.line + 1, .text = text, .plain = typed};
+    YamlNode node{.kind = YamlNode::Kind::scalar, .line = mark.line + 1, .text = tag == "?" ? text : with_whole_characters(text), .plain = typed};
     if (tag.ends_with(":binary")) {
       std::erase_if(node.text, [](char letter) { return letter == ' ' || letter == '\n'; });
       const auto bytes = from_base64(node.text);
@@ -84,7 +97,7 @@ class YamlBuilder final : public YAML::EventHandler {
     }
     if (++nodes_ > limits_.nodes || (bytes_ += bytes) > limits_.bytes) {
       throw YamlRefusal{line,
-                        fmt::format("with its aliases expanded, the file exceeds the limit of {} values or {}",
+                        fmt::format("the file exceeds the limit of {} values or {}, counting what aliases expand to",
                                     limits_.nodes, format_bytes(limits_.bytes)),
                         remedy};
     }
@@ -207,6 +220,27 @@ void check_yaml_text(const Strings& lines, const YamlLimits& limits) {
   }
 }
 
+// What pasting from a web page, a chat or a JavaScript file leaves behind. The parser may stumble only lines later.
+std::optional<Error> paste_error(const Strings& lines, const std::string& name) {
+  struct Cause {
+    RE2 pattern;
+    const char* problem;
+    const char* remedy;
+  };
+  static const std::array<Cause, 3> causes{{
+      {"^ *```", "this is a Markdown code fence", "remove it, and the one that closes it"},
+      {R"(^ *(-|[\w.+-]+:)?\x{A0})", "a no-break space (U+00A0) stands for a space", "type a plain space"},
+      {R"(^\s*(//|/\*))", "neither YAML nor JSON has such comments", "start a comment with #"},
+      
+  }};
+  for (int line = 1; line <= std::ssize(lines); ++line) {
+    for (const auto& [pattern, problem, remedy] : causes) {
+      if (RE2::PartialMatch(lines[line - 1], pattern)) return Error{Origin{name, line}, problem, remedy};
+    }
+  }
+  return std::nullopt;
+}
+
 Error syntax_error(const YAML::Exception& error, const Strings& lines, const std::string& name) {
   const int line = std::clamp(error.mark.line + 1, 1, std::max(1, static_cast<int>(lines.size())));
   Error result{.origin = Origin{name, line},
@@ -251,7 +285,7 @@ Result<std::vector<YamlNode>> parse_yaml(std::string_view text, const std::strin
   } catch (const YamlRefusal& refusal) {
     return fail_at({name, refusal.line}, refusal.problem, refusal.remedy);
   } catch (const YAML::Exception& error) {
-    return fail(syntax_error(error, lines, name));
+    return fail(paste_error(lines, name).value_or(syntax_error(error, lines, name)));
   }
 }
 

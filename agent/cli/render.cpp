@@ -26,6 +26,22 @@ Result<> write_preview(const fs::path& out, const fs::path& path, const ManagedF
   return {};
 }
 
+// Where the node will differ, as this host lacks something or may not read it.
+void note_limits(const Inputs& inputs, const PodFacts& facts) {
+  const NodeConfig& config = inputs.config;
+  const auto note = [](const std::string& text) { log::info(event::none, "note: " + text); };
+  if (!facts.unread.empty()) {
+    note(fmt::format("FILE_HASH and the uids will differ on the node: {} cannot be read, or will be made there",
+                     counted(facts.unread.size(), "mounted file")));
+  }
+  if (config.settings.profile != Profile::none && config.runs(Component::etcd) && !config.etcd_owner()) {
+    note("etcd's pod lacks runAsUser and runAsGroup, as there is no user and group etcd here");
+  }
+  if (config.settings.node_name_from_metadata && inputs.ledger.newest() == nullptr) {
+    note("the host's name stands in for the node's, as only the service asks cloud metadata");
+  }
+}
+
 Result<ExitStatus> render_to_folder(const Invocation& invocation) {
   const Inputs inputs = TRY(load_inputs(invocation));
   log_config_warnings(inputs.diagnostics);
@@ -43,10 +59,7 @@ Result<ExitStatus> render_to_folder(const Invocation& invocation) {
       fmt::print("{}\n", below_out(file.path));
     }
   }
-  if (!facts.unread.empty()) {
-    log::info(event::none, fmt::format("note: FILE_HASH and the uids will differ on the node: {} cannot be read here",
-                                       counted(facts.unread.size(), "mounted file")));
-  }
+  note_limits(inputs, facts);
   return ExitStatus::fine;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "release/differences.h"
 
 namespace podstage {
 namespace {
@@ -49,8 +50,9 @@ Environment NodeConfig::proxy_environment() const {
   Strings exempt;
   for (const std::string_view name : {"NO_PROXY", "no_proxy"}) {
     const auto variable = std::ranges::find(proxies, name, &Variable::name);
-    if (variable != proxies.end() && !variable->value.empty()) exempt.push_back(variable->value);
-  }
+    if (variable != proxies.end()) std::ranges::move(split(variable->value, ','), std::back_inserter(exempt));
+}
+std::erase(exempt, "");
   exempt.insert(exempt.end(),
                 {".svc", '.' + settings.cluster_domain, comma_joined(cluster_cidrs()), comma_joined(service_cidrs())});
 
@@ -80,12 +82,12 @@ std::vector<Component> NodeConfig::components() const {
 bool NodeConfig::builtin_cloud_controller() const {
   if (settings.of(Component::cloud_controller_manager).disabled) return false;
   const auto& name = settings.cloud_provider_name;
-  return !name || (release.version.minor >= 36 && !is_rancher_provider(*name));
+  return !name || (since::cloud_controller_beside_providers.covers(release.version) && !is_rancher_provider(*name));
 }
 
 std::string NodeConfig::cloud_provider() const {
   const std::string name = settings.cloud_provider_name.value_or("");
-  if (is_rancher_provider(name) || (release.version.minor >= 36 && name == "ovirt")) return "external";
+  if (is_rancher_provider(name) || (since::ovirt_provider.covers(release.version) && name == "ovirt")) return "external";
   return name == "aws" ? "" : name;
 }
 

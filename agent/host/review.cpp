@@ -1,4 +1,5 @@
 #include <re2/re2.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "host/node_config.h"
@@ -22,15 +23,18 @@ bool is_consumed(std::string_view program, std::string_view flag) {
 
 void review_flags(const Version& version, std::string_view program, const Arguments& arguments,
                   Diagnostics& diagnostics) {
-  const auto flags = known_flags(version, program);
+  if (arguments.empty()) return;
+const auto flags = known_flags(version, program);
   if (flags.empty()) return;
+const auto earlier_flags = known_flags({.minor = version.minor - 1}, program);
   for (const Argument& argument : arguments) {
     std::string name = argument.name;
     std::ranges::replace(name, '_', '-');  // As the programs do.
     if (std::ranges::binary_search(flags, name) || is_consumed(program, name)) continue;
-    const auto nearest = nearest_word(name, flags);
+    constexpr std::size_t most_suggestions = 100;  // Each costs a search.
+const auto nearest = diagnostics.size() < most_suggestions ? nearest_word(name, flags) : std::nullopt;
     std::string remedy = nearest ? fmt::format("did you mean {}? If not, remove it", *nearest) : "remove it";
-    if (std::ranges::binary_search(known_flags({.minor = version.minor - 1}, program), name)) {
+    if (std::ranges::binary_search(earlier_flags, name)) {
       remedy = fmt::format("remove it: Kubernetes 1.{} was the last to have it", version.minor - 1);
     }
     warn(diagnostics, argument.origin,
@@ -48,7 +52,8 @@ void review_name(const NodeConfig& config, Diagnostics& diagnostics) {
     warn(diagnostics, name->origin,
          fmt::format("{}: hostname-override {:?} differs from node-name {:?}, so the node cannot register under it",
                      name->key, name->value, config.host.node_name),
-         "set node-name to the name that you want, and remove this argument");
+         settings.node_name_from_metadata ? "remove this argument: the service takes the name from cloud metadata"
+: "set node-name to the name that you want, and remove this argument");
   }
   static const RE2 dns_name(R"([a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*)");
   if (!RE2::FullMatch(config.host.node_name, dns_name)) {
@@ -60,7 +65,9 @@ void review_name(const NodeConfig& config, Diagnostics& diagnostics) {
 
 void review_token_files(const Root& root, const Settings& settings, Diagnostics& diagnostics) {
   for (const auto& [key, token] : {std::pair{"token-file", &settings.token}, {"agent-token-file", &settings.agent_token}}) {
-    if (const auto text = read_token(root, *token); !text) {
+    // A check without root rights cannot tell.
+if (::access((root / token->file).c_str(), R_OK) != 0 && errno == EACCES) continue;
+if (const auto text = read_token(root, *token); !text) {
       warn(diagnostics, settings.origin(key), fmt::format("{}: {}", key, text.error().problem),
            "see that the file is there when the node starts");
     }

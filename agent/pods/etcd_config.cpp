@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/yaml.h"
-#include "pods/differences.h"
+#include "release/differences.h"
 #include "pods/meaning.h"
 #include "pods/side_files.h"
 #include "settings/units.h"

@@ -1,6 +1,6 @@
 #include "pods/pod_arguments.h"
 
-#include "pods/differences.h"
+#include "release/differences.h"
 #include "pods/side_files.h"
 
 namespace podstage {
@@ -36,7 +36,7 @@ void add_apiserver_prefix(const NodeConfig& config, ArgumentLists& lists) {
                           {"audit-log-maxage", "30", key},
                           {"audit-log-maxbackup", "10", key},
                           {"audit-log-maxsize", "100", key}});
-    if (find_argument(lists.user, "audit-log-path") == nullptr) {
+    if (const Argument* log = find_argument(lists.user, "audit-log-path"); log == nullptr || log->value.empty()) {
       lists.prefix.push_back({"audit-log-path", config.layout().server() / "logs/audit.log", key});
     }
   }
@@ -61,7 +61,8 @@ void add_datastore(const NodeConfig& config, ArgumentLists& lists) {
   }
   lists.defaults.push_back({"etcd-cafile", tls / "server-ca.crt"});
   if (settings.datastore == Datastore::kine) {
-    lists.prefix.push_back({"etcd-servers", fmt::format("unixs://{}", config.layout().server() / "kine.sock"),
+std::erase_if(lists.user, [](const Argument& each) { return each.name == "etcd-servers"; });
+lists.prefix.push_back({"etcd-servers", fmt::format("unixs://{}", config.layout().server() / "kine.sock"),
                             settings.datastore_endpoint.empty() ? "disable-etcd" : "datastore-endpoint"});
     return;
   }

@@ -1,6 +1,6 @@
 #include "pods/pod_table.h"
 
-#include "pods/differences.h"
+#include "release/differences.h"
 
 namespace podstage {
 namespace {

@@ -1,7 +1,7 @@
 #include "base/crypto.h"
 #include "base/json.h"
 #include "base/yaml.h"
-#include "pods/differences.h"
+#include "release/differences.h"
 #include "pods/etcd_config.h"
 #include "pods/mounts.h"
 #include "pods/pod_arguments.h"

@@ -2,7 +2,7 @@
 
 #include "base/json.h"
 #include "base/yaml.h"
-#include "pods/differences.h"
+#include "release/differences.h"
 #include "pods/etcd_config.h"
 #include "pods/meaning.h"
 

@@ -41,7 +41,7 @@ const std::vector<std::string_view> tls_cipher_suites{
 };
 
 void check_shell_expressions(ValueReader& reader, const Settings& settings, const Key& key, const Values& values) {
-  static const RE2 expression(R"(\$\(.*\)|\$\{.*\}|\$[A-Z][A-Z_]+|`.+`)");
+  static const RE2 expression(R"(\$\(.*\)|\$\{.*\}|\$[A-Z][A-Z_]+|(^|[="])\$[a-z_]+"?$|`.+`|\{\{.+\}\})");
   // The kubelet does expand $(NAME) in a pod that has that variable.
   const auto is_pod_variable = [&](const Value& value) {
     return std::ranges::any_of(all_components, [&](Component component) {
@@ -52,12 +52,25 @@ void check_shell_expressions(ValueReader& reader, const Settings& settings, cons
     });
   };
   for (const Value& value : values) {
-    if (value.text.find_first_of("$`") == std::string::npos || !RE2::PartialMatch(value.text, expression) ||
+    if (value.text.find_first_of("$`{") == std::string::npos || !RE2::PartialMatch(value.text, expression) ||
         is_pod_variable(value)) {
       continue;
     }
-    reader.reject(Severity::warning, key.name, value, "holds a shell expression that nothing will expand",
+    reader.reject(Severity::warning, key.name, value, "holds a shell expression or template that nothing will expand",
                   "have the script that writes this file put the value in");
+  }
+}
+
+// Valid YAML that says something else than it seems to.
+void check_typing(ValueReader& reader, const Key& key, const Value& value) {
+  static const RE2 further_item(R"(\s(--[a-z]|- )|\n)");
+  if (key.type == KeyType::list && value.text.find_first_of(" \n") != std::string::npos && RE2::PartialMatch(value.text, further_item)) {
+    reader.reject(Severity::warning, key.name, value, "is one item, but looks like several",
+                  "start a line with `- ` for each item, and indent those lines alike");
+  }
+  if (value.text.starts_with("“") || value.text.starts_with("‘")) {
+    reader.reject(Severity::warning, key.name, value, "has curly quotes, which are part of the value",
+                  "type straight quotes");
   }
 }
 
@@ -74,7 +87,8 @@ void check_each_key(ValueReader& reader, const Settings& settings) {
       reader.reject(Severity::error, key.name, last, "is not a known value", "use one of " + join(choices, ", "));
     }
     check_shell_expressions(reader, settings, key, values);
-  }
+for (const Value& value : values) check_typing(reader, key, value);
+}
 }
 
 void check_conflicts(ValueReader& reader, const Settings& settings) {

@@ -1,3 +1,5 @@
+#include <re2/re2.h>
+
 #include <cmath>
 
 #include "base/json.h"
@@ -8,10 +10,23 @@
 namespace podstage {
 namespace {
 
+// RKE2 trims all of Unicode's white space, such as the no-break space that text from a web page brings.
+std::string trimmed(std::string_view text) {
+  static const RE2 edges(R"(^[\s\v\x{85}\p{Z}]+|[\s\v\x{85}\p{Z}]+$)");
+  std::string result(trim(text));
+  if (!result.empty() && ((result.front() | result.back()) & 0x80) != 0) RE2::GlobalReplace(&result, edges, "");
+  return result;
+}
+
+std::string remedy_for_no_pair(std::string_view text) {
+  return contains(text, "\u00A0") ? "replace the no-break space (U+00A0) with a plain one"
+                                  : "write `key: value`, with a space after the colon";
+}
+
 // RKE2 gives a plain scalar its YAML type and prints it again, whatever the key's type.
 std::string as_rke2_reads(const YamlNode& scalar) {
   const Json typed = yaml_to_json(scalar);
-  if (typed.is_string()) return std::string(trim(scalar.text));
+  if (typed.is_string()) return trimmed(scalar.text);
   if (!typed.is_number_float()) return typed.dump();
   const double size = std::abs(typed.get<double>());
   const auto style = size != 0 && (size < 1e-4 || size >= 1e6) ? std::chars_format::scientific : std::chars_format::fixed;
@@ -23,6 +38,9 @@ bool takes_name_and_value(const Key& key) {
   return key.name.ends_with("-arg") || key.name.ends_with("-extra-env") || key.name.starts_with("control-plane-") ||
          key.name == "node-label";
 }
+
+// Each costs a search, so a file that is all faults gets them for its first ones only.
+constexpr std::size_t most_suggestions = 100;
 
 bool is_k3s_key(std::string_view name) {
   constexpr std::array names{"cluster-init", "https-listen-port", "docker", "disable-helm-controller",
@@ -52,8 +70,7 @@ class ConfigText {
   void read_document(const YamlNode& document, bool is_first) {
     if (document.kind == YamlNode::Kind::list && document.items.empty()) return;
     if (document.kind != YamlNode::Kind::map) {
-      report(Severity::error, document.line, "this is not a map of keys and values",
-             "write `key: value`, with a space after the colon");
+      report(Severity::error, document.line, "this is not a map of keys and values", remedy_for_no_pair(document.text));
       return;
     }
     if (!is_first) {
@@ -69,9 +86,9 @@ class ConfigText {
   }
 
   void read_pair(const YamlPair& pair) {
-    std::string_view name = trim(pair.key);
+    std::string name = trimmed(pair.key);
     const bool appends = name.ends_with('+');
-    if (appends) name.remove_suffix(1);
+    if (appends) name.pop_back();
     const Key* key = usable_key(name, pair);
     if (key == nullptr) return;
     if (pair.merged) {
@@ -98,11 +115,10 @@ class ConfigText {
              "remove them or, for a list item, write `- item` with a space");
     } else if (pair.value.kind == YamlNode::Kind::null && name.find_first_of(":= ") != std::string_view::npos) {
       // Not quoted, as it may be token=SECRET.
-      report(Severity::error, pair.line, "this line is not a key and a value",
-             "write `key: value`, with a space after the colon");
+      report(Severity::error, pair.line, "this line is not a key and a value", remedy_for_no_pair(name));
     } else if (key == nullptr) {
       report(Severity::warning, pair.line, fmt::format("unknown key {:?} is ignored", name.substr(0, 100)),
-             remedy_for_unknown_key(name));
+             into_.diagnostics.size() < most_suggestions ? remedy_for_unknown_key(name) : "remove it");
     } else if (!key->is_for(role_)) {
       report(Severity::warning, pair.line, fmt::format("{} is a server's key, which an agent ignores", name),
              "set it on the servers, and remove it here");
@@ -135,8 +151,8 @@ class ConfigText {
   std::string read_scalar(const Key& key, const YamlNode& scalar) {
     const std::string retyped = as_rke2_reads(scalar);
     if (key.type != KeyType::text && key.type != KeyType::list) return retyped;
-    const std::string text(trim(scalar.text));
-    if (text != retyped) {
+    std::string text = trimmed(scalar.text);
+if (text != retyped) {
       report(Severity::warning, scalar.line,
              key.secret ? fmt::format("{}: RKE2 would retype this unquoted value and read another", key.name)
                         : fmt::format("{}: RKE2 would read the unquoted {} as {}", key.name, text, retyped),

@@ -1,8 +1,7 @@
 #include "settings/merged_config.h"
 
-#include <re2/re2.h>
-
 #include "base/json.h"
+#include "base/secrets.h"
 #include "settings/keys.h"
 
 namespace podstage {
@@ -46,17 +45,14 @@ MergedConfig without_secrets(MergedConfig config) {
 }
 
 std::string masked_value(std::string_view key, std::string_view text) {
-  static const RE2 url_password(R"((://[^:/@\s]*:)\S+@)");
-  // A path, true or false after such a name is no secret.
-  static const RE2 named_secret(R"((?is)(^|[?&\s])([\w.+-]*(?:password|passwd|secret|token|(?:secret|access|api)[_-]?key)[+-]?[= ])[^/].*)");
-  static const RE2 switched(".*=(true|false)");
   const Key* found = find_key(key);
-  if (found != nullptr && found->secret && !text.empty()) return "********";
+  if (found != nullptr && found->secret && !text.empty()) return std::string(hidden_secret);
+  // `--name value` is hidden as `--name=value` would be.
   std::string masked(text);
-  RE2::GlobalReplace(&masked, url_password, R"(\1********@)");
-  if (!RE2::FullMatch(masked, switched) || key == "datastore-endpoint") {
-    RE2::Replace(&masked, named_secret, R"(\1\2********)");
-  }
+  const std::size_t gap = text.find_first_of("= \t");
+  if (gap != std::string_view::npos) masked[gap] = '=';
+  masked = mask_assignment(std::move(masked));
+  if (gap < masked.size() && masked[gap] == '=') masked[gap] = text[gap];
   return masked;
 }
 

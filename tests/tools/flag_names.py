@@ -34,7 +34,9 @@ def download_binaries(version):
 
 
 def listed_flags(program):
-    return set(re.findall(r"^(?:  -\w, | {6})--([\w-]+)", run(program, "--help").stdout, re.MULTILINE))
+    """With dashes for underscores, which the programs take alike."""
+    names = re.findall(r"^(?:  -\w, | {6})--([\w-]+)", run(program, "--help").stdout, re.MULTILINE)
+    return {name.replace("_", "-") for name in names}
 
 
 def takes(program, flag):
@@ -51,7 +53,7 @@ def main():
         candidates = set(UNLISTED).union(*listed.values())
         for minor, folder in folders.items():
             hidden = {flag for flag in candidates - listed[minor] if takes(folder / program, flag)}
-            names = sorted({flag.replace("_", "-") for flag in listed[minor] | hidden})
+            names = sorted(listed[minor] | hidden)
             rows.append(f"{minor}\t{program}\t{' '.join(names)}")
     TABLE.write_text("\n".join(rows) + "\n")
 

@@ -1,1 +1,1 @@
-sources = files()
+sources = files('side_files_test.cpp')

@@ -1,1 +1,1 @@
-sources = files()
+sources = files('values_test.cpp')
