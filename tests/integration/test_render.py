@@ -343,7 +343,7 @@ def test_any_text_reads_back_as_itself(node, seed):
         "kube-proxy-extra-env": [f"NAME={text}" for text in texts],
         "node-label": [f"name={text}" for text in texts],
     }
-    node.configure(yaml.dump(lists, Dumper=yaml.CSafeDumper, allow_unicode=seed > 0))
+    node.configure(yaml.dump(lists, Dumper=yaml.CSafeDumper, default_style='"', allow_unicode=seed > 0))
     pod = render(node, "--role", "agent")[PROXY]
     assert pod.values("zz") == texts
     assert [value for _, value in pod.env[1:]] == texts
