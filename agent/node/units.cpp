@@ -34,7 +34,8 @@ class Systemd {
     sd_bus_error error = SD_BUS_ERROR_NULL;
     const ScopeGuard free_error([&] { sd_bus_error_free(&error); });
     if (sd_bus_call_method(bus_.get(), systemd_name, "/org/freedesktop/systemd1", "org.freedesktop.systemd1.Manager",
-                           method, &error, nullptr, mode != nullptr ? "ss" : "s", std::string(unit).c_str(), mode) >= 0) {
+                           method, &error, nullptr, mode != nullptr ? "ss" : "s", std::string(unit).c_str(),
+                           mode) >= 0) {
       return {};
     }
     return fail(fmt::format("systemd refuses {} for {}: {}", method, unit, error.message),
@@ -61,7 +62,8 @@ class Systemd {
   Result<bool> has_job(std::string_view unit) const {
     sd_bus_message* reply = nullptr;
     std::uint32_t id = 0;
-    int code = sd_bus_get_property(bus_.get(), systemd_name, object(unit).get(), unit_interface, "Job", nullptr, &reply, "(uo)");
+    int code = sd_bus_get_property(bus_.get(), systemd_name, object(unit).get(), unit_interface, "Job", nullptr, &reply,
+                                   "(uo)");
     const Handle<sd_bus_message, sd_bus_message_unref> owned{reply};
     if (code >= 0) code = sd_bus_message_read(reply, "(uo)", &id, nullptr);
     if (code < 0) return os_failure(-code, fmt::format("ask systemd about {}", unit));
@@ -101,7 +103,9 @@ Result<UnitState> state_of(const Systemd& systemd, std::string_view unit) {
 }
 
 // The process itself says what it was started from, so no crash of podstage can leave a false record.
-Result<std::string> inputs_mark(const Daemon& daemon) { return "PODSTAGE_INPUTS=" + TRY(inputs_digest(Root{}, daemon)); }
+Result<std::string> inputs_mark(const Daemon& daemon) {
+  return "PODSTAGE_INPUTS=" + TRY(inputs_digest(Root{}, daemon));
+}
 
 bool bears_mark(const UnitState& state, const std::string& mark) {
   if (state.pid == 0 || state.phase == UnitState::Phase::stopping) return false;
@@ -147,6 +151,14 @@ Result<bool> is_active(std::string_view unit) {
   if (sd_booted() <= 0) return false;
   const std::string state = TRY(TRY(Systemd::connect()).text(unit, unit_interface, "ActiveState"));
   return state != "inactive" && state != "failed";
+}
+
+Result<bool> resumes_after_boot(std::string_view unit) {
+  if (sd_booted() <= 0) return false;
+  const Systemd systemd = TRY(Systemd::connect());
+  // A shutdown is a job that starts this target.
+  return TRY(systemd.has_job("shutdown.target")) &&
+         TRY(systemd.text(unit, unit_interface, "UnitFileState")) == "enabled";
 }
 
 Result<bool> is_current(const Daemon& daemon) {

@@ -28,6 +28,8 @@ struct UnitState {
 [[nodiscard]] Result<UnitState> unit_state(std::string_view unit);
 // Running, or on its way up, down or round again: all but stopped and failed for good.
 [[nodiscard]] Result<bool> is_active(std::string_view unit);
+// The machine is shutting down, and the unit is enabled, so it will run again.
+[[nodiscard]] Result<bool> resumes_after_boot(std::string_view unit);
 // Whether the unit's process was started from exactly these inputs.
 [[nodiscard]] Result<bool> is_current(const Daemon& daemon);
 // After write_daemon_files(): starts or restarts the unit unless it is current, and then returns true.

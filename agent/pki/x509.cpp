@@ -22,6 +22,9 @@ const unsigned char* as_octets(std::string_view text) { return reinterpret_cast<
 
 Bio reader_of(std::string_view text) { return Bio{BIO_new_mem_buf(text.data(), static_cast<int>(text.size()))}; }
 
+// OpenSSL would otherwise ask for one on the terminal.
+int no_passphrase(char*, int, int, void*) { return -1; }
+
 Failure openssl_failure(std::string_view action) {
   const char* reason = ERR_reason_error_string(ERR_peek_last_error());
   ERR_clear_error();
@@ -109,6 +112,19 @@ Result<std::string> signed_pem(X509* draft, const X509* issuer, const PrivateKey
   return written_pem("write a certificate", [&](BIO* out) { return PEM_write_bio_X509(out, draft); });
 }
 
+// Told the kind of key, OpenSSL 3.0 is four times as quick, and each pass reads 22 of this kind.
+EVP_PKEY* read_sec1_key(std::string_view block) {
+  unsigned char* bytes = nullptr;
+  long size = 0;
+  if (PEM_bytes_read_bio(&bytes, &size, nullptr, PEM_STRING_ECPRIVATEKEY, reader_of(block).get(), no_passphrase,
+                         nullptr) != 1) {
+    return nullptr;
+  }
+  const ScopeGuard wipe([&] { OPENSSL_clear_free(bytes, static_cast<std::size_t>(size)); });
+  const unsigned char* cursor = bytes;
+  return d2i_PrivateKey(EVP_PKEY_EC, nullptr, &cursor, size);
+}
+
 // Certificates start in the past, for peers whose clocks are behind.
 constexpr std::chrono::hours clock_skew{1};
 
@@ -135,10 +151,12 @@ Result<std::string> PrivateKey::generate_rsa() {
 }
 
 Result<PrivateKey> PrivateKey::parse(std::string_view pem, const std::string& name) {
-  const auto no_passphrase = [](char*, int, int, void*) { return -1; };
   const std::string block = first_pem_block(pem, "PRIVATE KEY");
   PrivateKey key;
-  key.key_.reset(PEM_read_bio_PrivateKey(reader_of(block).get(), nullptr, no_passphrase, nullptr), EVP_PKEY_free);
+  key.key_.reset(block.starts_with("-----BEGIN EC ")
+                     ? read_sec1_key(block)
+                     : PEM_read_bio_PrivateKey(reader_of(block).get(), nullptr, no_passphrase, nullptr),
+                 EVP_PKEY_free);
   ERR_clear_error();
   if (!key.key_) return fail_at({name}, "not an unencrypted private key in PEM form", "restore the file from a backup");
   return key;

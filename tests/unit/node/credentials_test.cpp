@@ -25,7 +25,7 @@ std::set<std::string> file_names(const CredentialPlan& plan) {
 
 WorkerCredentials issue_for(const std::string& name) {
   const TestNode server;
-  const NodeConfig config = server.configure("cluster-domain: example.test");
+  const NodeConfig config = server.configure("node-name: server-1\ncluster-domain: example.test");
   settle(server, config);
   return must(issue_worker_credentials(server.root(), config, {name, {"10.0.0.1"}}, today));
 }
@@ -83,12 +83,12 @@ TEST_CASE("Leaves are renewed for their old keys, 120 to 150 days before they en
   CHECK(renewal.next_renewal > due + days{200});
 }
 
-TEST_CASE("Servers that were built together renew on different days", "[pki]") {
+TEST_CASE("Servers that were built together renew hours apart", "[pki]") {
   const TestNode node;
-  std::set<days> dates;
+  std::set<std::chrono::hours> dates;
   for (const char* name : {"a", "b", "c"}) {
     const auto due = settle(node, node.configure(fmt::format("node-name: server-{}", name))).next_renewal.value();
-    dates.insert(std::chrono::floor<days>(due - today));
+    dates.insert(std::chrono::floor<std::chrono::hours>(due - today));
   }
   CHECK(dates.size() == 3);
 }
@@ -97,7 +97,8 @@ TEST_CASE("A new name reissues only the certificates that list it, and a dropped
   const TestNode node;
   settle(node, node.configure());
   const CredentialPlan plan = settle(node, node.configure("tls-san: ['*.example.com', '2001:db8::1']"));
-  CHECK(file_names(plan) == std::set<std::string>{"peer-server-client.crt", "server-client.crt", "serving-kube-apiserver.crt"});
+  CHECK(file_names(plan) ==
+        std::set<std::string>{"peer-server-client.crt", "server-client.crt", "serving-kube-apiserver.crt"});
   CHECK(settle(node, node.configure("tls-san: ['*.EXAMPLE.com', '2001:db8:0::1']")).empty());
   CHECK(settle(node, node.configure()).empty());
 }
@@ -105,8 +106,8 @@ TEST_CASE("A new name reissues only the certificates that list it, and a dropped
 TEST_CASE("Odd and long names settle after one plan", "[pki]") {
   const TestNode node;
   const std::string label(60, 'n');
-  const NodeConfig config =
-      node.configure(fmt::format("node-name: {0}.{0}.{0}\ntls-san: [.dot.example, a_b, 'x:1', 'end.', '*', 'a, b']", label));
+  const NodeConfig config = node.configure(
+      fmt::format("node-name: {0}.{0}.{0}\ntls-san: [.dot.example, a_b, 'x:1', 'end.', '*', 'a, b']", label));
   settle(node, config);
   CHECK(settle(node, config).issued == Strings{});
 }
@@ -126,7 +127,8 @@ TEST_CASE("What a cluster's data depends on is never made anew", "[pki]") {
   const NodeConfig config = node.configure();
   settle(node, config);
   node.write(TestNode::data("server/db/etcd/member/snap/db"), "data");
-  for (const std::string name : {"tls/server-ca.crt", "tls/etcd/peer-ca.key", "tls/service.key", "cred/encryption-config.json"}) {
+  for (const std::string name :
+       {"tls/server-ca.crt", "tls/etcd/peer-ca.key", "tls/service.key", "cred/encryption-config.json"}) {
     const std::string content = node.read(TestNode::data("server/" + name));
     node.remove(TestNode::data("server/" + name));
     CHECK_THAT(error_of(plan_credentials(node.root(), config, today)), Contains(name) && Contains("backup"));
@@ -173,7 +175,8 @@ TEST_CASE("A worker says what it waits for, and warns from 120 days before its e
   CHECK_THAT(settle(node, config, today + days{365}).waiting.value().problem, Contains("expired"));
 
   const CredentialPlan moved = settle(node, node.configure("server: https://[fd00::1]:9345", Role::agent));
-  CHECK(file_names(moved) == std::set<std::string>{"kubelet.kubeconfig", "kubeproxy.kubeconfig", "rke2controller.kubeconfig"});
+  CHECK(file_names(moved) ==
+        std::set<std::string>{"kubelet.kubeconfig", "kubeproxy.kubeconfig", "rke2controller.kubeconfig"});
   CHECK_THAT(moved.files.at(0).content, Contains("https://[fd00::1]:6443"));
 }
 

@@ -1,0 +1,166 @@
+"""One server's life, in order: RKE2's, taken over, renewed, rebooted, restored from a backup, and handed back.
+
+RKE2's part is played by a data folder in its shape, and a unit that runs containerd and the kubelet as it does.
+"""
+
+import base64
+import hashlib
+import re
+from pathlib import Path
+
+import pytest
+
+from support import kubernetes, openssl, rke2
+from support.cluster import SERVER_PODS, ClusterNode
+from support.node import CONFIG, DATA, Node
+from support.system import SOURCE, eventually
+
+pytestmark = pytest.mark.xdist_group("takeover")
+
+NAME = "veteran"
+RKE2_UNIT = """\
+[Service]
+ExecStart=/usr/local/bin/supervisor
+KillMode=process
+Delegate=yes
+[Install]
+WantedBy=multi-user.target
+"""
+SUPERVISOR = f"""\
+#!/bin/sh
+export PATH={DATA}/bin:$PATH
+cd {DATA}/agent
+setpriv --pdeathsig=KILL containerd -c etc/containerd/config.toml &
+until ctr --address=/run/k3s/containerd/containerd.sock version; do sleep 0.1; done
+setpriv --pdeathsig=KILL kubelet --config-dir=$PWD/etc/kubelet.conf.d --kubeconfig=$PWD/kubelet.kubeconfig &
+wait
+"""
+
+
+@pytest.fixture(scope="module")
+def veteran():
+    with ClusterNode(NAME) as machine:
+        yield machine.install()
+
+
+def disk(machine):
+    return Node(Path(f"/proc/{machine.pid}/root"))
+
+
+def create_secret(machine, name):
+    machine.kubectl("create", "secret", "generic", "--namespace=kube-system", name, f"--from-literal=a={name}-value")
+
+
+def has_secret(machine, name):
+    return base64.b64decode(machine.wait_for("secret", name)["data"]["a"]).decode() == f"{name}-value"
+
+
+def instances(machine, pod):
+    """A log for each container that the pod has had, under any uid."""
+    return set(disk(machine).root.glob(f"var/log/pods/kube-system_{pod}-{NAME}_*/*/*.log"))
+
+
+def follow_the_manual(machine, heading):
+    section = (SOURCE / "docs/rke2.md").read_text().partition(f"# {heading}\n")[2]
+    machine.sh(re.search("```sh\n(.*?)```", section, re.DOTALL)[1])
+
+
+def test_a_port_in_use_and_a_wrong_sysctl_stop_a_fresh_node_before_anything_is_written(veteran):
+    listener = "import socket, signal; held = socket.create_server(('', 6443)); signal.pause()"
+    veteran.run("systemd-run", "--unit=stranger", "python3", "-c", listener)
+    eventually(lambda: ":6443" in veteran.run("ss", "--listening", "--tcp", "--numeric").stdout, "the listener")
+    veteran.sh("echo 1 >/proc/sys/vm/panic_on_oom")  # In a test machine, a plain file stands in for the kernel's.
+    before = set(disk(veteran).data.rglob("*"))
+
+    message = veteran.podstage("apply", "--profile=cis", status=1).stderr
+    assert f"port 6443, which kube-apiserver needs, is in use by python3 (pid {veteran.main_pid('stranger')})" in message
+    assert "vm.panic_on_oom is 1, but must be 0" in message and "useradd" in message
+    assert set(disk(veteran).data.rglob("*")) == before
+    veteran.sh("systemctl stop stranger; echo 0 >/proc/sys/vm/panic_on_oom")
+
+
+def test_podstage_refuses_while_rke2_runs(veteran):
+    rke2.make_server(disk(veteran), NAME, veteran.address, lambda flag: veteran.podstage("apply", flag))
+    veteran.run("rm", f"{CONFIG}.d/00-release.yaml")  # The folder tells it.
+    veteran.write("/usr/local/bin/supervisor", SUPERVISOR, mode="755")
+    veteran.write("/etc/systemd/system/rke2-server.service", RKE2_UNIT)
+    veteran.run("systemctl", "enable", "--now", "rke2-server")
+    veteran.wait_for("serviceaccount", "default")
+    veteran.kubectl("apply", f"--filename={DATA}/server/manifests/cni.yaml")
+    create_secret(veteran, "old")
+    veteran.run_pod("survivor")
+
+    message = veteran.podstage("apply", status=1).stderr
+    assert "rke2-server.service is active" in message and "podstage-take-over: true" in message
+    assert not veteran.exists(f"{DATA}/podstage")
+
+
+def test_a_takeover_restarts_the_api_server_once_and_nothing_else(veteran):
+    folder = disk(veteran)
+    kept = [*folder.data.glob("server/tls/**/*.*"), *folder.data.glob("server/cred/*"), *folder.data.glob("agent/*.*")]
+    kept += [folder.manifests / f"{pod}.yaml" for pod in SERVER_PODS if pod != "kube-apiserver"]
+    kept += [folder.data / "server/db/etcd/name", folder.data / "server/db/etcd/config"]
+    files, containers, api_servers = rke2.identities(folder, kept), veteran.containers(), instances(veteran, "kube-apiserver")
+
+    follow_the_manual(veteran, "Take a node over")
+    veteran.wait_active()
+
+    assert rke2.identities(folder, kept) == files
+    assert len(instances(veteran, "kube-apiserver") - api_servers) == 1
+    # The scheduler and the controller manager exit by themselves if the API is away for longer than their leases.
+    assert all(veteran.containers()[pod] == containers[pod] for pod in ("etcd", "kube-proxy", "survivor"))
+    assert has_secret(veteran, "old")
+    assert veteran.kubectl("logs", "--namespace=kube-system", "survivor").stdout == "survivor\n"
+
+
+def test_a_running_server_renews_its_leaves_and_restarts_only_the_pods_that_use_them(veteran):
+    folder, leaves = disk(veteran), rke2.server_leaves(NAME, veteran.address)
+    overdue, soon = "agent/client-kube-proxy", "server/tls/client-admin"
+
+    def days_left(stem):
+        return openssl.describe(folder.data / f"{stem}.crt")["days"]
+
+    def processes():
+        return [veteran.main_pid(unit) for unit in (veteran.unit, "podstage-kubelet", "podstage-containerd")]
+
+    margin = 120 * openssl.DAY + int(hashlib.sha256(NAME.encode()).hexdigest()[:8], 16) % (30 * openssl.DAY)
+    before, units, shared = veteran.containers(), processes(), rke2.shared_files(folder)
+    rke2.sign_leaf(folder, overdue, leaves[overdue], lifetime=openssl.DAY)
+    rke2.sign_leaf(folder, soon, leaves[soon], lifetime=margin + 10)
+    # Any change there has the service look at its certificates. Only its timer can renew the second.
+    veteran.run("touch", f"{DATA}/server/manifests/empty.yaml")
+    eventually(lambda: days_left(overdue) == days_left(soon) == 365, "both renewals")
+    eventually(lambda: veteran.containers().get("kube-proxy") not in (None, before["kube-proxy"]), "a new kube-proxy")
+    assert veteran.containers() | {"kube-proxy": ""} == before | {"kube-proxy": ""}
+    assert processes() == units and rke2.shared_files(folder) == shared
+
+
+def test_the_manuals_backup_and_restore_bring_back_what_etcd_held(veteran):
+    for tool in ("etcdctl", "etcdutl"):
+        veteran.copy(kubernetes.daemons() / tool, f"/usr/local/bin/{tool}")
+        veteran.run("chmod", "755", f"/usr/local/bin/{tool}")
+    follow_the_manual(veteran, "Back up")
+    snapshot = (disk(veteran) / "/var/backups/rke2/etcd.db").read_bytes()
+    assert b"k8s:enc:aescbc:v1:aescbckey" in snapshot and b"old-value" not in snapshot
+    create_secret(veteran, "too-late")
+
+    follow_the_manual(veteran, "Restore")
+    veteran.wait_active()
+    assert has_secret(veteran, "old") and not veteran.get("secret", "too-late")
+
+
+def test_a_secret_and_a_pod_come_back_after_a_power_cut(veteran):
+    create_secret(veteran, "new")
+    veteran.reboot()
+    veteran.wait_active()
+    assert has_secret(veteran, "old") and has_secret(veteran, "new")
+    eventually(lambda: "survivor" in veteran.containers(), "the pod")
+
+
+def test_handing_back_stops_podstages_daemons_and_no_pod(veteran):
+    containers, shared = veteran.containers(), rke2.shared_files(disk(veteran))
+    follow_the_manual(veteran, "Hand a node back")
+    assert not veteran.succeeds("systemctl", "is-active", veteran.unit, "podstage-kubelet", "podstage-containerd")
+    logs = ("logs", "--namespace=kube-system", "survivor")
+    eventually(lambda: "survivor" in veteran.kubectl(*logs, status=None).stdout, "RKE2's kubelet")
+    assert veteran.containers() == containers and rke2.shared_files(disk(veteran)) == shared
