@@ -80,9 +80,9 @@ def tarball(name, minor, images):
 
 
 def bootable(minor="1.34"):
-    """What a node of kubernetes.RELEASES[minor] needs, and BUSYBOX for workloads."""
+    """What a node of kubernetes.RELEASES[minor] needs, and BUSYBOX, which has glibc as the real one does."""
     busybox = BUSYBOX.removeprefix("docker.io/library/")
-    return tarball("bootable", minor, lambda: [*core_images(minor), Image(busybox, [layer(shell_files())])])
+    return tarball("bootable", minor, lambda: [*core_images(minor), Image(busybox, [base_layer()])])
 
 
 def benchmark():

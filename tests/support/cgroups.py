@@ -9,6 +9,8 @@ from pathlib import Path
 from support.system import eventually
 
 TOP = Path("/sys/fs/cgroup")
+# That of eight processes. By default a whole control plane would get as much as one compiler, and fail its probes.
+CPU_WEIGHT = {"cpu.shares": "8192", "cpu.weight": "800"}
 
 
 @dataclass
@@ -46,6 +48,9 @@ def create():
         elif "cpuset" in own.controllers:
             for setting in ("cpuset.cpus", "cpuset.mems"):
                 (group / setting).write_text((parent / setting).read_text())
+        for setting, value in CPU_WEIGHT.items():
+            if (group / setting).exists():
+                (group / setting).write_text(value)
     return groups
 
 

@@ -47,7 +47,9 @@ def mount_dev(console):
         os.chmod(f"dev/{name}", 0o666)
     mount_new("devpts", "dev/pts", options="newinstance,ptmxmode=666,mode=620,gid=5")
     os.symlink("pts/ptmx", "dev/ptmx")
-    os.symlink("null", "dev/kmsg")  # The kubelet must be able to open it.
+    # The kubelet must be able to open it. Through a link, ProtectKernelLogs= would hide /dev/null.
+    null = os.stat("/dev/null")
+    os.mknod("dev/kmsg", null.st_mode, null.st_rdev)
     Path("dev/console").touch()
     mount(console, "dev/console", flags=BIND)
 
