@@ -54,7 +54,10 @@ class YamlBuilder final : public YAML::EventHandler {
   void OnScalar(const YAML::Mark& mark, const std::string& tag, YAML::anchor_t anchor,
                 const std::string& text) override {
     const bool typed = tag == "?" || tag.ends_with(":int") || tag.ends_with(":bool") || tag.ends_with(":float");
-    YamlNode node{.kind = YamlNode::Kind::scalar, .line = mark.line + 1, .text = tag == "?" ? text : with_whole_characters(text), .plain = typed};
+    YamlNode node{.kind = YamlNode::Kind::scalar,
+                  .line = mark.line + 1,
+                  .text = tag == "?" ? text : with_whole_characters(text),
+                  .plain = typed};
     if (tag.ends_with(":binary")) {
       std::erase_if(node.text, [](char letter) { return letter == ' ' || letter == '\n'; });
       const auto bytes = from_base64(node.text);
@@ -220,18 +223,20 @@ void check_yaml_text(const Strings& lines, const YamlLimits& limits) {
   }
 }
 
-// What pasting from a web page, a chat or a JavaScript file leaves behind. The parser may stumble only lines later.
-std::optional<Error> paste_error(const Strings& lines, const std::string& name) {
+// Slips of typing and pasting, over which the parser may stumble only lines later.
+std::optional<Error> find_slip(const Strings& lines, const std::string& name) {
   struct Cause {
     RE2 pattern;
     const char* problem;
     const char* remedy;
   };
-  static const std::array<Cause, 3> causes{{
+  static const std::array<Cause, 5> causes{{
       {"^ *```", "this is a Markdown code fence", "remove it, and the one that closes it"},
       {R"(^ *(-|[\w.+-]+:)?\x{A0})", "a no-break space (U+00A0) stands for a space", "type a plain space"},
       {R"(^\s*(//|/\*))", "neither YAML nor JSON has such comments", "start a comment with #"},
-      
+      {R"(^ *[a-z][\w-]*\+?:[^\s/])", "this key has no space after its colon", "write `key: value`"},
+      {R"(^ *[\w+-]+: +[\w:.=-]*: *$)", "this value ends in a colon", "put it in quotes"},
+
   }};
   for (int line = 1; line <= std::ssize(lines); ++line) {
     for (const auto& [pattern, problem, remedy] : causes) {
@@ -249,6 +254,8 @@ Error syntax_error(const YAML::Exception& error, const Strings& lines, const std
   if (error.msg == YAML::ErrorMsg::DOC_IN_SCALAR) {
     result.problem = "not valid YAML: a quote is never closed";
     result.remedy = "close the quote, on this line or an earlier one";
+  } else if (error.msg.starts_with(YAML::ErrorMsg::UNKNOWN_ANCHOR) || error.msg == YAML::ErrorMsg::UNKNOWN_TOKEN) {
+    result.remedy = "if the value starts with *, @, ` or %, put it in quotes";
   } else if (!lines.empty() && lines[line - 1].find('\t') < lines[line - 1].find_first_not_of(" \t")) {
     result.remedy = "indent with spaces, not tabs";
   }
@@ -285,7 +292,7 @@ Result<std::vector<YamlNode>> parse_yaml(std::string_view text, const std::strin
   } catch (const YamlRefusal& refusal) {
     return fail_at({name, refusal.line}, refusal.problem, refusal.remedy);
   } catch (const YAML::Exception& error) {
-    return fail(paste_error(lines, name).value_or(syntax_error(error, lines, name)));
+    return fail(find_slip(lines, name).value_or(syntax_error(error, lines, name)));
   }
 }
 

@@ -12,6 +12,9 @@ constexpr Option strict_option{.name = "--strict", .help = "Fail on warnings too
 // File by file in reading order, and line by line.
 Diagnostics all_diagnostics(const Inputs& inputs) {
   Diagnostics found = inputs.diagnostics;
+  if (!path_exists(inputs.root.directory())) {
+    found.push_back({Severity::warning, {Origin{inputs.root.directory()}, "there is no such folder", "check --root"}});
+  }
   const CheckedRegistries registries = check_registries(inputs.root, inputs.config.settings.private_registry);
   for (const Error& error : registries.errors) found.push_back({Severity::error, error});
   for (const Error& warning : registries.warnings) found.push_back({Severity::warning, warning});

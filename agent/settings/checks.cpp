@@ -63,8 +63,9 @@ void check_shell_expressions(ValueReader& reader, const Settings& settings, cons
 
 // Valid YAML that says something else than it seems to.
 void check_typing(ValueReader& reader, const Key& key, const Value& value) {
-  static const RE2 further_item(R"(\s(--[a-z]|- )|\n)");
-  if (key.type == KeyType::list && value.text.find_first_of(" \n") != std::string::npos && RE2::PartialMatch(value.text, further_item)) {
+  static const RE2 further_item(R"(\s(--[a-z]|- )|\n|^-\w\S* -)");
+  if (key.type == KeyType::list && value.text.find_first_of(" \n") != std::string::npos &&
+      RE2::PartialMatch(value.text, further_item)) {
     reader.reject(Severity::warning, key.name, value, "is one item, but looks like several",
                   "start a line with `- ` for each item, and indent those lines alike");
   }
@@ -87,16 +88,16 @@ void check_each_key(ValueReader& reader, const Settings& settings) {
       reader.reject(Severity::error, key.name, last, "is not a known value", "use one of " + join(choices, ", "));
     }
     check_shell_expressions(reader, settings, key, values);
-for (const Value& value : values) check_typing(reader, key, value);
-}
+    for (const Value& value : values) check_typing(reader, key, value);
+  }
 }
 
 void check_conflicts(ValueReader& reader, const Settings& settings) {
   const auto is_on = [&](std::string_view key) {
     return find_key(key)->type == KeyType::boolean ? reader.flag(key) : !reader.text(key).empty();
   };
-  for (const auto& [key, needed] : {std::pair{"cloud-provider-config", "cloud-provider-name"},
-                                    {"cluster-reset-restore-path", "cluster-reset"}}) {
+  for (const auto& [key, needed] :
+       {std::pair{"cloud-provider-config", "cloud-provider-name"}, {"cluster-reset-restore-path", "cluster-reset"}}) {
     if (is_on(key) && !is_on(needed)) {
       reader.report(Severity::error, key, fmt::format("this needs {}", needed), "set that too, or remove this");
     }
@@ -115,13 +116,14 @@ void check_conflicts(ValueReader& reader, const Settings& settings) {
     reader.report(Severity::error, "protect-kernel-defaults", "this cannot be false with profile cis", "remove it");
   }
   if (!reader.flag("secrets-encryption")) {
-    reader.report(Severity::warning, "secrets-encryption", "false is ignored: Secrets are always encrypted", "remove it");
+    reader.report(Severity::warning, "secrets-encryption", "false is ignored: Secrets are always encrypted",
+                  "remove it");
   }
 }
 
 void check_cluster(ValueReader& reader, const Settings& settings) {
   static const RE2 plugins("(multus,)?(calico|canal|cilium|flannel|none)");
-  if (const std::string cni = join(settings.cni, ","); !RE2::FullMatch(cni, plugins)) {
+  if (const std::string cni = join(settings.cni, ","); !cni.empty() && !RE2::FullMatch(cni, plugins)) {
     reader.report(Severity::error, "cni", fmt::format("{:?} is not a choice of plugins that RKE2 has", cni),
                   "name one of calico, canal, cilium, flannel and none, after multus if you want that too");
   }

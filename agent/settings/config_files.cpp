@@ -15,7 +15,8 @@ void report_file(ConfigFiles& into, Severity severity, const fs::path& file, std
 bool read_config_file(const Root& root, Role role, const fs::path& file, bool is_drop_in, ConfigFiles& into) {
   const auto text = read_if_present(root / file, YamlLimits{}.bytes);
   if (!text) {
-    report_file(into, Severity::error, file, text.error().problem, text.error().remedy);
+    const auto& [origin, problem, remedy] = text.error();
+    report_file(into, Severity::error, file, problem, remedy.empty() ? "make it a regular file" : remedy);
     return true;
   }
   if (!*text) {

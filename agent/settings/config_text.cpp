@@ -29,7 +29,8 @@ std::string as_rke2_reads(const YamlNode& scalar) {
   if (typed.is_string()) return trimmed(scalar.text);
   if (!typed.is_number_float()) return typed.dump();
   const double size = std::abs(typed.get<double>());
-  const auto style = size != 0 && (size < 1e-4 || size >= 1e6) ? std::chars_format::scientific : std::chars_format::fixed;
+  const auto style =
+      size != 0 && (size < 1e-4 || size >= 1e6) ? std::chars_format::scientific : std::chars_format::fixed;
   std::array<char, 64> digits{};
   return {digits.data(), std::to_chars(digits.begin(), digits.end(), typed.get<double>(), style).ptr};
 }
@@ -104,6 +105,11 @@ class ConfigText {
     } else if (!appends) {
       assignment.values.push_back({"", assignment.origin});
     }
+    // YAML takes `!abc` for a tag, `&abc` for an anchor and `#abc` for a comment.
+    if (key->secret && assignment.values.size() == 1 && assignment.values.front().text.empty()) {
+      report(Severity::warning, pair.line, fmt::format("{} is empty", name),
+             "if its value starts with !, & or #, put that in quotes; otherwise remove the key");
+    }
     into_.assignments.push_back({key, std::move(assignment), /*by_alias=*/name != key->name});
   }
 
@@ -152,7 +158,7 @@ class ConfigText {
     const std::string retyped = as_rke2_reads(scalar);
     if (key.type != KeyType::text && key.type != KeyType::list) return retyped;
     std::string text = trimmed(scalar.text);
-if (text != retyped) {
+    if (text != retyped) {
       report(Severity::warning, scalar.line,
              key.secret ? fmt::format("{}: RKE2 would retype this unquoted value and read another", key.name)
                         : fmt::format("{}: RKE2 would read the unquoted {} as {}", key.name, text, retyped),
