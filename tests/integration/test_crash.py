@@ -6,28 +6,29 @@ import json
 import os
 import random
 import re
-import shutil
+import signal
 import ssl
 import stat
+from pathlib import Path
 
 import pytest
 
 from support import archives
 from support.containerd import Containerd
 from support.faults import KILL, watch_calls
-from support.node import Node
 from support.system import run
 
 OLD, NEW = "v1.33.5+rke2r1", "v1.34.3+rke2r1"
-SAMPLE = 6
+SAMPLE = 5
+TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 # Keys are drawn anew in each run, and so is all that depends on them.
 DRAWN = [
     (rb"-----BEGIN ([A-Z ]+)-----[^-]+-----END \1-----", rb"\1"),
     (rb"(-data: ).+", rb"\1"),
-    (rb'("secret": ?|"time": |"(?:mtime|ctime|inode|device|modified|changed)": ?)("[^"]+"|\d+)', rb"\1"),
+    (rb'("secret": ?|"time": |"stamp": )("[^"]+"|\[[^]]+]|{[^}]+})', rb"\1"),
     (rb"(?m)^[^,\n]+(,(?:node|server),)", rb"\1"),
     (rb"\bone-[0-9a-f]{8}\b", b"member"),
-    (rb"\b[0-9a-f]{64}\b|\b[0-9a-f]{32}\b|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", b"hash"),
+    (rb"[0-9a-f]{32,}\b|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", b"hash"),
 ]
 
 
@@ -35,18 +36,18 @@ def describe(path):
     if path.is_symlink():
         return os.readlink(path)
     content = b"" if path.is_dir() else path.read_bytes()
-    if path.is_file() and ".tar" not in path.suffixes:
+    if path.suffix != ".zst":
         for pattern, stand_in in DRAWN:
             content = re.sub(pattern, stand_in, content)
     return stat.filemode(path.stat().st_mode), content if len(content) < 50_000 else len(content)
 
 
 def files_of(node):
-    """All but containerd's own, which only containerd can judge."""
-    found = {}
+    """All but /run, and containerd's own, which only containerd can judge."""
+    found, foreign = {}, (node / "/run", node.data / "agent/containerd")
     for folder, folders, names in os.walk(node.root):
-        folders[:] = [name for name in folders if f"{folder}/{name}" not in (f"{node.root}/run", f"{node.data}/agent/containerd")]
-        found |= {(path := node / f"{folder}/{name}".removeprefix(str(node.root))).relative_to(node.root): describe(path) for name in folders + names}
+        folders[:] = [name for name in folders if Path(folder, name) not in foreign]
+        found |= {Path(folder, name).relative_to(node.root): describe(Path(folder, name)) for name in folders + names}
     return found
 
 
@@ -68,10 +69,21 @@ def assert_whole(node, before, after):
         assert hashlib.sha256(blob.read_bytes()).hexdigest() == blob.name
 
 
-def assert_credentials_fit(node):
-    for key in node.data.glob("**/tls/**/*.key"):
+def lasting_secrets(node):
+    patterns = ("tls/**/*-ca.*", "tls/service.key", "cred/passwd", "cred/encryption-config.json", "db/etcd/name")
+    return {path: path.read_bytes() for pattern in patterns for path in node.data.glob(f"server/{pattern}") if path.name[0] != "."}
+
+
+def assert_recovers(node, after):
+    kept = lasting_secrets(node)
+    node.podstage("apply")
+    assert kept.items() <= lasting_secrets(node).items()
+    now = files_of(node)
+    for path in now | after:
+        assert now.get(path) == after.get(path), path
+    for key in [*node.data.glob("server/**/*.key"), *node.data.glob("agent/*.key")]:
         if key.with_suffix(".crt").exists():
-            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(key.with_suffix(".crt"), key)
+            TLS.load_cert_chain(key.with_suffix(".crt"), key)  # Fails unless they are a pair.
     assert node.report("plan")["changes"] is False
 
 
@@ -88,47 +100,80 @@ def first_apply(node):
 
 def upgrade(node):
     provision(node, OLD)
-    with Containerd.of(node):
-        node.podstage("apply")
-    shutil.rmtree(node / "/run")
+    node.podstage("apply")
     provision(node, NEW)
 
 
-@pytest.mark.parametrize("fault", [KILL, errno.ENOSPC, errno.EIO], ids=["kill", "ENOSPC", "EIO"])
+def rewinder(node):
+    """A function that puts the node back as it is now. An archive keeps its inode, or it would count as a new one."""
+    saved = node.root.with_name("saved")
+    copy = ["rsync", "--archive", "--checksum", "--delete", "--exclude=/run/k3s", "--exclude=*.zst"]
+    run(*copy, f"{node.root}/", saved)
+    return lambda: run(*copy, f"{saved}/", node.root)
+
+
+def halves(calls):
+    """A pass stages its runtime and images, and then records a generation and switches to it."""
+    at = next(at for at, call in enumerate(calls) if "podstage/generations" in call.path)
+    return calls[:at], calls[at:]
+
+
+def sweep(points, trial):
+    """Goes on after a failure, as a full sweep is too long to repeat for each."""
+    trials = [(point, fault) for point in sorted(points, key=str) for fault in (KILL, errno.ENOSPC, errno.EIO)]
+    trials = trials if os.environ.get("FULL_SWEEP") else random.Random(1).sample(trials, SAMPLE)
+    failures = 0
+    for point, fault in trials:
+        try:
+            trial(point, fault)
+        except AssertionError as failure:
+            failures += 1
+            print(f"{fault} at {point}: {failure}", flush=True)
+    print(f"{len(trials)} faults tried, of three at each of {len(points)} points")
+    assert trials and not failures
+
+
+def disturb(node, point, fault, before, after):
+    outcome = watch_calls(node, "apply", at=point, fault=fault)
+    assert point in outcome.calls
+    assert outcome.status in ((-signal.SIGKILL,) if fault == KILL else (0, 1)), outcome.stderr
+    assert outcome.status != 1 or os.strerror(fault).lower() in outcome.stderr.lower(), outcome.stderr
+    assert_whole(node, before, after)
+
+
 @pytest.mark.parametrize("scenario", [first_apply, upgrade])
-def test_the_next_pass_finishes_the_job(node, scenario, fault):
+def test_a_fault_while_staging(node, scenario):
     scenario(node)
-    before = files_of(node)
-    start = node.root.rename(node.root.with_name("start"))
-
-    def from_the_start():
-        shutil.rmtree(node.root, ignore_errors=True)
-        run("cp", "--archive", start, node.root)
-        return Containerd.of(Node(node.root))
-
-    with from_the_start() as containerd:
-        undisturbed = watch_calls(node, "apply")
-        assert undisturbed.status == 0, undisturbed.stderr
+    before, rewind = files_of(node), rewinder(node)
+    with Containerd.of(node) as containerd:
+        points, _ = halves(watch_calls(node, "apply").calls)
         after, images = files_of(node), containerd.complete() & containerd.pinned()
 
-    points = undisturbed.calls
-    chosen = points if os.environ.get("FULL_SWEEP") else random.Random(str(fault)).sample(sorted(points, key=str), SAMPLE)
-    missed = []
-    for point in chosen:
-        with from_the_start() as containerd:
-            disturbed = watch_calls(node, "apply", at=point, fault=fault)
-            try:
-                missed += [point] if point not in disturbed.calls else []
-                assert disturbed.status in ((0, -9) if fault == KILL else (0, 1))
-                assert disturbed.status != 1 or os.strerror(fault).lower() in disturbed.stderr.lower()
-                assert_whole(node, before, after)
-                node.podstage("apply")
-                assert files_of(node) == after
-                assert containerd.complete() & containerd.pinned() == images
-                assert_credentials_fit(node)
-            except AssertionError as failure:
-                failure.add_note(f"at {point}, after:\n{disturbed.stderr}")
-                raise
-    # Two threads may both want a folder, and which of them makes it is chance.
-    assert len(missed) <= max(1, len(chosen) // 50), missed
-    print(f"{scenario.__name__}: {len(chosen) - len(missed)} of {len(points)} points")
+    def trial(point, fault):
+        rewind()
+        with Containerd.of(node) as containerd:
+            disturb(node, point, fault, before, after)
+            assert_recovers(node, after)
+            assert containerd.complete() & containerd.pinned() == images
+
+    sweep(points, trial)
+
+
+@pytest.mark.parametrize("scenario", [first_apply, upgrade])
+def test_a_fault_while_switching(node, scenario):
+    """Nothing in containerd changes in this half, so one serves all trials, and equal wreckage is mended once."""
+
+    def trial(point, fault):
+        rewind()
+        disturb(node, point, fault, before, after)
+        if (wreckage := files_of(node)) not in mended:
+            assert_recovers(node, after)
+            mended.append(wreckage)
+
+    with Containerd(node.root.with_name("containerd"), node.socket.parent):
+        scenario(node)
+        node.podstage("preload")
+        before, rewind = files_of(node), rewinder(node)
+        _, points = halves(watch_calls(node, "apply").calls)
+        after, mended = files_of(node), []
+        sweep(points, trial)
