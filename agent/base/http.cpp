@@ -159,6 +159,11 @@ Result<HttpResponse> http_request(const HttpRequest& request, const std::stop_to
   if (code == CURLE_OPERATION_TIMEDOUT) {
     return fail(fmt::format("no answer from {} within {}", url->authority(), format_duration(request.timeout)));
   }
+  // libcurl would quote the proxy's address, password and all.
+  if (std::string_view(reason.data()).starts_with("Unsupported proxy")) {
+    return fail("the proxy's address is not valid",
+                "write it as http://[user:password@]host:port, with special characters percent-encoded");
+  }
   if (code != CURLE_OK) {
     return fail(fmt::format("request to {} failed: {}", url->authority(),
                             reason.front() ? trim(reason.data()) : curl_easy_strerror(code)));

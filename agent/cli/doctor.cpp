@@ -1,7 +1,41 @@
-#include "cli/command.h"
+#include "doctor/doctor.h"
+
+#include <unistd.h>
+
+#include "base/json.h"
+#include "base/log.h"
+#include "cli/load.h"
 
 namespace podstage {
+namespace {
 
-Commands doctor_commands() { return {}; }
+constexpr Option timeout_option{
+    .name = "--timeout", .value_name = "SECONDS", .help = "Skip the checks that are not done by then (default: 2)"};
+
+Result<ExitStatus> run_doctor(const Invocation& invocation) {
+  const int seconds =
+      invocation.has(timeout_option) ? parse_integer<int>(invocation.value(timeout_option)).value_or(0) : 2;
+  if (seconds < 1) {
+    log::error(event::none, {.problem = "--timeout needs a whole number of seconds, from 1"});
+    return ExitStatus::bad_usage;
+  }
+  const auto checkups = examine(request_of(invocation), std::chrono::seconds(seconds), invocation.stop);
+  const bool coloured = ::isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
+  fmt::print("{}",
+             invocation.has(json_option) ? pretty_json(checkups_json(checkups)) : checkups_text(checkups, coloured));
+  const bool fine =
+      std::fflush(stdout) == 0 && worst_of(checkups) != Verdict::problem && !invocation.stop.stop_requested();
+  // An overdue check may still run, so static objects must not be destroyed.
+  std::quick_exit(static_cast<int>(fine ? ExitStatus::fine : ExitStatus::failed));
+}
+
+}  // namespace
+
+Commands doctor_commands() {
+  return {{.name = "doctor",
+           .summary = "Say what is wrong with the node, and how to mend it",
+           .options = {json_option, timeout_option},
+           .run = run_doctor}};
+}
 
 }  // namespace podstage

@@ -1,5 +1,6 @@
 #include "runtime/pull.h"
 
+#include "base/log.h"
 #include "base/process.h"
 #include "host/node_config.h"
 #include "registry/pull.h"
@@ -22,6 +23,7 @@ Environment proxies_for_pull(const NodeConfig& config) {
 
 Result<> pull_runtime(const Root& root, const NodeConfig& config, const Registries& registries,
                       const std::stop_token& stop) {
+  const Stopwatch watch;
   const Runtimes runtimes(root, config.layout());
   TRY(require_exec_mount(root / config.layout().runtimes()));
   const PullJob job{.root = root,
@@ -40,7 +42,12 @@ Result<> pull_runtime(const Root& root, const NodeConfig& config, const Registri
   TRY(ensure_file(root, list));
   const RuntimeImage image{
       .reference = job.image.qualified(), .id = pulled.id, .source = pulled.source, .layers = pulled.layers};
-  return runtimes.unpack(config.runtime_id(), image, stop);
+  TRY(runtimes.unpack(config.runtime_id(), image, stop));
+  log::info(
+      event::runtime_unpacked,
+      fmt::format("pulled the runtime from {} into {} in {}", pulled.source, config.runtime_folder(), watch.text()),
+      {.image = image.reference});
+  return {};
 }
 
 }  // namespace podstage

@@ -157,6 +157,11 @@ std::optional<std::string> Runtimes::active_release() const {
   return version ? std::optional{version->text()} : std::nullopt;
 }
 
+std::optional<std::string> Runtimes::active_image() const {
+  const auto id = active();
+  return id ? read_if_present(root_ / (folder(*id) / extracted_marker)).value_or(std::nullopt) : std::nullopt;
+}
+
 Result<> Runtimes::unpack(const std::string& id, const RuntimeImage& image, const std::stop_token& stop) const {
   const fs::path parent = root_ / layout_.runtimes();
   TRY(require_exec_mount(parent));

@@ -35,6 +35,8 @@ class Runtimes {
   // The folder that `bin` leads to, and the release in that folder's name, such as "v1.34.10+rke2r1".
   [[nodiscard]] std::optional<std::string> active() const;
   [[nodiscard]] std::optional<std::string> active_release() const;
+  // The image that it was unpacked from, fully qualified.
+  [[nodiscard]] std::optional<std::string> active_image() const;
 
   // The folder appears whole and synced, or not at all; an incomplete one is replaced. Never touches `bin`.
   [[nodiscard]] Result<> unpack(const std::string& id, const RuntimeImage& image, const std::stop_token& stop) const;

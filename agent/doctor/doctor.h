@@ -1,0 +1,41 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "base/clock.h"
+#include "reconcile/inputs.h"
+
+// What is wrong with a node, and how to mend it. Read-only, and the same on a stock RKE2 node.
+namespace podstage {
+
+// From the best to the worst. Only a problem makes the command fail.
+enum class Verdict { ok, skipped, warning, problem };
+
+struct Finding {
+  Verdict verdict = Verdict::problem;
+  Error error;
+  Strings evidence;  // Such as a container's last lines.
+};
+
+// The outcome of one check.
+struct Checkup {
+  std::string summary;  // What was found to be right, or why the check was skipped.
+  bool skipped = false;
+  Strings facts;
+  std::vector<Finding> findings;
+  std::string name;
+
+  void warn(Error error, Strings evidence = {});
+  void fault(Error error, Strings evidence = {});
+  [[nodiscard]] Verdict verdict() const;
+};
+
+// Runs all checks side by side. Returns within `limit` even if one is stuck, say on a dead mount, and leaves its
+// thread.
+[[nodiscard]] std::vector<Checkup> examine(const Request& request, Clock::duration limit, const std::stop_token& stop);
+
+[[nodiscard]] Verdict worst_of(const std::vector<Checkup>& checkups);
+[[nodiscard]] std::string checkups_text(const std::vector<Checkup>& checkups, bool coloured);
+[[nodiscard]] nlohmann::json checkups_json(const std::vector<Checkup>& checkups);
+
+}  // namespace podstage

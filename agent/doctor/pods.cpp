@@ -1,0 +1,154 @@
+// "A control-plane pod keeps restarting." Answered without the API server.
+#include <algorithm>
+
+#include "base/yaml.h"
+#include "doctor/checks.h"
+#include "reconcile/health.h"
+
+namespace podstage {
+namespace {
+
+constexpr std::size_t log_lines_shown = 5;
+// The kubelet's back-off, too, ends once a container has run for this long.
+constexpr std::chrono::minutes settled_after{10};
+constexpr unsigned flapping_from = 3;  // Reboots and a first start may each cost a restart.
+
+// "namespace/name", or why the kubelet cannot use the file.
+Result<std::string> pod_defined_in(const Root& root, const fs::path& file) {
+  const auto documents = TRY(parse_yaml(TRY(read_file(root / file)), file));
+  const YamlNode* metadata = documents.empty() ? nullptr : documents.front().find("metadata");
+  if (metadata == nullptr || metadata->find("name") == nullptr) return fail_at({file}, "it defines no pod");
+  const YamlNode* space = metadata->find("namespace");
+  return fmt::format("{}/{}", space != nullptr ? space->text : "default", metadata->find("name")->text);
+}
+
+std::string pod_remedy(const StaticPod& pod) {
+  return fmt::format(
+      "mend what these lines name, often an item of {0}-arg; the whole log is in "
+      "/var/log/pods/kube-system_{0}-*",
+      pod.name);
+}
+
+// For when containerd cannot be asked: the kubelet names each log after the restart count.
+Result<> read_pod_logs(const Patient& patient, const StaticPod& pod, Checkup& checkup) {
+  const fs::path logs = "/var/log/pods";
+  const std::string uid = manifest_uid(TRY(read_file(patient.root() / pod.manifest.path)));
+  for (const std::string& folder : TRY(list_directory(patient.root() / logs))) {
+    if (!folder.starts_with(fmt::format("kube-system_{}-", pod.name)) || !folder.ends_with("_" + uid)) continue;
+    unsigned restarts = 0;
+    for (const std::string& name : TRY(list_directory(patient.root() / (logs / folder / pod.name)))) {
+      restarts = std::max(restarts, parse_integer<unsigned>(fs::path(name).stem().native()).value_or(0));
+    }
+    if (restarts == 0) continue;
+    const fs::path log = logs / folder / pod.name / fmt::format("{}.log", restarts);
+    checkup.warn({.problem = fmt::format("{} has had {}, by its logs", pod.name, counted(restarts, "restart")),
+                  .remedy = pod_remedy(pod)},
+                 last_log_lines(patient.root() / log, log_lines_shown));
+  }
+  return {};
+}
+
+// The instance before `newest`, if neither has lasted.
+std::optional<Container> short_lived_before(const Container& newest, const std::vector<Container>& containers) {
+  const auto before = std::ranges::find_if(containers, [&](const Container& one) {
+    return one.pod_uid == newest.pod_uid && one.name == newest.name && one.attempt + 1 == newest.attempt;
+  });
+  const bool flaps = before != containers.end() && newest.attempt >= flapping_from &&
+                     newest.created - before->created < settled_after &&
+                     WallClock::now() - newest.created < settled_after;
+  return flaps ? std::optional{*before} : std::nullopt;
+}
+
+// Without the stop token, so that a pod which hangs until time is up can still be quoted.
+Strings last_words_of(const Patient& patient, const Container& container) {
+  return PodView(patient.root(), patient.config()).last_lines(container, log_lines_shown);
+}
+
+Checkup judge_pod(const Patient& patient, const PodView& view, const std::vector<Container>& containers,
+                  const StaticPod& pod) {
+  Checkup checkup;
+  Health health = view.health(pod);
+  if (!health.container) {
+    checkup.fault({.problem = fmt::format("{} does not run: {}", pod.name, health.detail),
+                   .remedy = "mend the problems above, or look for its name in the kubelet's log"});
+    return checkup;
+  }
+  if (health.detail == interrupted().value().problem) health.detail = pod.health_url + " does not answer in time";
+  const std::string restarts = counted(health.container->attempt, "restart");
+  if (!health.healthy()) {
+    checkup.fault({.problem = fmt::format("{} is not healthy, after {}: {}", pod.name, restarts, health.detail),
+                   .remedy = pod_remedy(pod)},
+                  last_words_of(patient, *health.container));
+  } else if (const auto before = short_lived_before(*health.container, containers)) {
+    checkup.warn(
+        {.problem = fmt::format("{} keeps restarting: {} so far", pod.name, restarts), .remedy = pod_remedy(pod)},
+        last_words_of(patient, *before));
+  } else if (health.container->attempt > 0) {
+    checkup.facts.push_back(fmt::format("{} has had {}", pod.name, restarts));
+  }
+  return checkup;
+}
+
+}  // namespace
+
+Result<Checkup> examine_manifests(const Patient& patient) {
+  const fs::path folder = patient.layout().pod_manifests();
+  Strings names = TRY(list_directory(patient.root() / folder));
+  // The kubelet reads every other file, whatever its suffix.
+  std::erase_if(names, [&](const std::string& name) {
+    const auto status = stat_path(patient.root() / (folder / name));
+    return name.starts_with('.') || !status || !S_ISREG(status->st_mode);
+  });
+  // A copy has a longer name than its original, as a rule.
+  std::ranges::stable_sort(names, {}, &std::string::size);
+  Checkup checkup{.summary = fmt::format("{}, each for a pod of its own", counted(names.size(), "file"))};
+  std::map<std::string, std::string> definers;
+  for (const Component component : all_components) {
+    const std::string name = fmt::format("{}.yaml", name_of(component));
+    if (std::ranges::count(names, name) > 0) definers.emplace(fmt::format("kube-system/{}", name_of(component)), name);
+  }
+  for (const std::string& name : names) {
+    const auto pod = pod_defined_in(patient.root(), folder / name);
+    if (!pod) {
+      checkup.warn({pod.error().origin, pod.error().problem, fmt::format("mend it, or move it out of {}", folder)});
+    } else if (const std::string& first = definers.emplace(*pod, name).first->second; first != name) {
+      checkup.fault({Origin{folder / name},
+                     fmt::format("it defines the same pod as {} ({}), and the kubelet may run either", first, *pod),
+                     fmt::format("move it out of {}", folder)});
+    }
+  }
+  return checkup;
+}
+
+Result<Checkup> examine_pods(const Patient& patient) {
+  if (!patient.has_started && !path_exists(patient.root() / patient.layout().pod_manifests())) {
+    return skipped("the node has never started");
+  }
+  const StaticPods pods = render_pods(patient.config(), TRY(gather_pod_facts(patient.root(), patient.config())));
+  const PodView view(patient.root(), patient.config(), patient.stop);
+  const auto containers = view.containerd() ? list_containers(*view.containerd()).value_or(std::vector<Container>{})
+                                            : std::vector<Container>{};
+  Checkup checkup{.summary = fmt::format("{} healthy", counted(pods.pods.size(), "static pod"))};
+  const bool by_logs = !view.containerd() || (containers.empty() && !patient.root().is_host());
+  if (by_logs) checkup = skipped(view.containerd() ? "no kubelet runs under --root" : "containerd does not answer");
+  // Side by side, so that one pod which hangs does not use up the time of the others.
+  std::vector<std::future<Checkup>> judged;
+  for (const StaticPod& pod : pods.pods) {
+    if (!path_exists(patient.root() / pod.manifest.path)) {
+      checkup.warn({Origin{pod.manifest.path}, fmt::format("{} has no manifest", pod.name),
+                    fmt::format("unless it was moved away on purpose, restart {}", patient.unit())});
+    } else if (by_logs) {
+      TRY(read_pod_logs(patient, pod, checkup));
+    } else {
+      judged.push_back(std::async(std::launch::async, [&] { return judge_pod(patient, view, containers, pod); }));
+    }
+  }
+  for (auto& future : judged) {
+    const Checkup one = future.get();
+    checkup.findings.insert(checkup.findings.end(), one.findings.begin(), one.findings.end());
+    checkup.facts.insert(checkup.facts.end(), one.facts.begin(), one.facts.end());
+  }
+  return checkup;
+}
+
+}  // namespace podstage
