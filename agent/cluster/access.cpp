@@ -107,18 +107,20 @@ bool extend(Json& wanted, const Json& present) {
 
 }  // namespace
 
-ClusterReport apply_access_rules(const Root& root, const NodeConfig& config, const std::stop_token& stop) {
-  KubeClient client = supervisor_client(root, config, stop);
-  ClusterReport report;
+void apply_access_rules(KubeClient& client, ClusterReport& report) {
   for (Json& object : access_objects()) {
+    const std::string name = object_name(object);
+    if (report.settled.contains(object_key(name))) continue;
     const auto present = client.find(object);
-    if (present && !extend(object, *present)) {
-      report.applied.push_back(object_name(object));
-    } else {
+    if (!present) {
+      add_once(report.waiting, present.error());
+    } else if (!present->is_object() || extend(object, *present)) {
       client.apply(object, std::nullopt, report);
+    } else {
+      report.applied.push_back(name);
+      report.settled.insert(object_key(name));
     }
   }
-  return report;
 }
 
 Result<> check_cloud_controller_rights(const Root& root, const NodeConfig& config, const std::stop_token& stop) {

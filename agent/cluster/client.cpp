@@ -26,10 +26,6 @@ bool may_pass(const HttpResponse& response) {
   return response.status == not_found || response.status == 409 || response.status == 429 || response.status >= 500;
 }
 
-void add_once(std::vector<Error>& errors, Error error) {
-  if (std::ranges::count(errors, error) == 0) errors.push_back(std::move(error));
-}
-
 }  // namespace
 
 KubeClient::KubeClient(const Root& root, const NodeConfig& config, const fs::path& certificate_stem,
@@ -84,17 +80,18 @@ Result<std::optional<std::string>> KubeClient::path_of(const Json& object) {
   return std::optional{fmt::format("{}/{}/{}", path, found->second.plural, url_encode(metadata.value("name", "")))};
 }
 
-std::optional<Json> KubeClient::find(const Json& object) {
-  const auto path = path_of(object);
-  if (!path || !*path) return std::nullopt;
-  const auto response = send("GET", **path);
-  if (!response || !response->ok()) return std::nullopt;
-  const auto found = parse_json(response->body, {});
-  return found && found->is_object() ? std::optional{*found} : std::nullopt;
+Result<Json> KubeClient::find(const Json& object) {
+  const auto path = TRY(path_of(object));
+  if (!path) return Json();
+  const HttpResponse response = TRY(send("GET", *path));
+  if (response.status == not_found) return Json();
+  if (!response.ok()) return fail(fmt::format("cannot read {}: {}", object_name(object), api_message(response)));
+  return parse_json(response.body, *path);
 }
 
 void KubeClient::apply(const Json& object, const std::optional<Origin>& origin, ClusterReport& report) {
   const std::string name = object_name(object);
+  if (report.settled.contains(object_key(name, origin))) return;
   const auto path = path_of(object);
   if (!path) return add_once(report.waiting, path.error());
   if (*path) {
@@ -108,8 +105,12 @@ void KubeClient::apply(const Json& object, const std::optional<Origin>& origin, 
                             "if this lasts, correct the kind, or install its CustomResourceDefinition"});
 }
 
-KubeClient supervisor_client(const Root& root, const NodeConfig& config, const std::stop_token& stop) {
-  return {root, config, config.layout().tls() / "client-supervisor", stop};
+std::string object_key(const std::string& name, const std::optional<Origin>& origin) {
+  return origin ? fmt::format("{}: {}", describe(*origin), name) : name;
+}
+
+void add_once(std::vector<Error>& errors, Error error) {
+  if (!has_item(errors, error)) errors.push_back(std::move(error));
 }
 
 std::string object_name(const Json& object) {
@@ -123,6 +124,7 @@ bool is_helm_object(const Json& object) { return object.value("apiVersion", "").
 void record_answer(ClusterReport& report, const std::string& name, const std::optional<Origin>& origin,
                    const Result<HttpResponse>& answer) {
   if (!answer) return add_once(report.waiting, answer.error());
+  if (answer->ok() || !may_pass(*answer)) report.settled.insert(object_key(name, origin));
   if (answer->ok()) return report.applied.push_back(name);
   // The API may quote a value that it rejects.
   const bool may_quote_secret = name.starts_with("Secret ") && answer->status != not_found;

@@ -19,8 +19,8 @@ class KubeClient {
                                           std::string content_type = "application/json");
   // The path of an object, or nothing if the API does not serve its kind.
   [[nodiscard]] Result<std::optional<std::string>> path_of(const nlohmann::json& object);
-  // The object of the same kind and name as the cluster has it, if the API gives one.
-  [[nodiscard]] std::optional<nlohmann::json> find(const nlohmann::json& object);
+  // The object of the same kind and name as the cluster has it; null if there is none.
+  [[nodiscard]] Result<nlohmann::json> find(const nlohmann::json& object);
   // Server-side apply; the outcome goes into the report.
   void apply(const nlohmann::json& object, const std::optional<Origin>& origin, ClusterReport& report);
 
@@ -38,12 +38,17 @@ class KubeClient {
   std::map<std::string, Kinds> served_;  // By the path of the group and version.
 };
 
-// As a server's supervisor, who may do anything.
-[[nodiscard]] KubeClient supervisor_client(const Root& root, const NodeConfig& config, const std::stop_token& stop);
+// The parts of apply_cluster_objects().
+void apply_access_rules(KubeClient& client, ClusterReport& report);
+void apply_manifests(KubeClient& client, const Root& root, const NodeConfig& config, ClusterReport& report);
+void label_node(KubeClient& client, const NodeConfig& config, ClusterReport& report);
 
 // "ConfigMap kube-system/coredns"
 [[nodiscard]] std::string object_name(const nlohmann::json& object);
 [[nodiscard]] bool is_helm_object(const nlohmann::json& object);
+// For ClusterReport::settled. Objects of two API groups may have the same kind and name.
+[[nodiscard]] std::string object_key(const std::string& name, const std::optional<Origin>& origin = {});
+void add_once(std::vector<Error>& errors, Error error);
 // Files the answer to a change of `name` under applied, waiting or failed.
 void record_answer(ClusterReport& report, const std::string& name, const std::optional<Origin>& origin,
                    const Result<HttpResponse>& answer);

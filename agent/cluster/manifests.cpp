@@ -86,10 +86,9 @@ Manifests read_manifests(const Root& root, const Layout& layout, const Strings& 
   return manifests;
 }
 
-ClusterReport apply_manifests(const Root& root, const NodeConfig& config, const std::stop_token& stop) {
+void apply_manifests(KubeClient& client, const Root& root, const NodeConfig& config, ClusterReport& report) {
   const Manifests manifests = read_manifests(root, config.layout(), config.settings.disable);
-  KubeClient client = supervisor_client(root, config, stop);
-  ClusterReport report{.failed = manifests.errors};
+  for (const Error& error : manifests.errors) add_once(report.failed, error);
   for (const ManifestObject& object : manifests.objects) {
     // RKE2's copies of its own charts may be older than what its other servers have deployed since.
     const fs::path bundled = config.runtime_folder() / "charts" / fs::path(object.origin.file).filename();
@@ -99,7 +98,6 @@ ClusterReport apply_manifests(const Root& root, const NodeConfig& config, const 
       client.apply(*object.json, object.origin, report);
     }
   }
-  return report;
 }
 
 Strings find_helm_charts(const Root& root, const NodeConfig& config) {
@@ -110,23 +108,6 @@ Strings find_helm_charts(const Root& root, const NodeConfig& config) {
       names.push_back(object_name(*object.json));
   }
   return names;
-}
-
-ClusterReport apply_cluster_objects(const Root& root, const NodeConfig& config, const std::stop_token& stop) {
-  if (!config.is_server()) return label_node(root, config, stop);
-  ClusterReport all;
-  const auto add_new = [](auto& list, const auto& more) {
-    std::ranges::copy_if(more, std::back_inserter(list),
-                         [&](const auto& item) { return std::ranges::count(list, item) == 0; });
-  };
-  for (const auto step : {apply_access_rules, apply_manifests, label_node}) {
-    const ClusterReport part = step(root, config, stop);
-    add_new(all.applied, part.applied);
-    add_new(all.waiting, part.waiting);
-    add_new(all.failed, part.failed);
-    add_new(all.helm_charts, part.helm_charts);
-  }
-  return all;
 }
 
 }  // namespace podstage

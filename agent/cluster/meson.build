@@ -1,1 +1,1 @@
-sources = files('access.cpp', 'client.cpp', 'manifests.cpp', 'node_object.cpp')
+sources = files('access.cpp', 'client.cpp', 'manifests.cpp', 'node_object.cpp', 'objects.cpp')

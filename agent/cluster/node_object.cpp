@@ -22,18 +22,17 @@ Json own_metadata(const NodeConfig& config) {
 
 }  // namespace
 
-ClusterReport label_node(const Root& root, const NodeConfig& config, const std::stop_token& stop) {
+void label_node(KubeClient& client, const NodeConfig& config, ClusterReport& report) {
+  const std::string name = "Node " + config.host.node_name;
+  if (report.settled.contains(object_key(name))) return;
   Json metadata = own_metadata(config);
   // A kubelet may not give itself a role.
   if (config.is_server()) metadata["labels"]["node-role.kubernetes.io/control-plane"] = "true";
   if (config.runs(Component::etcd)) metadata["labels"]["node-role.kubernetes.io/etcd"] = "true";
-  KubeClient client = config.is_server() ? supervisor_client(root, config, stop)
-                                         : KubeClient(root, config, config.layout().agent() / "client-kubelet", stop);
-  ClusterReport report;
-  record_answer(report, "Node " + config.host.node_name, std::nullopt,
-                client.send("PATCH", fmt::format("/api/v1/nodes/{}?fieldManager=podstage", url_encode(config.host.node_name)),
-                            pretty_json({{"metadata", metadata}}), "application/merge-patch+json"));
-  return report;
+  record_answer(
+      report, name, std::nullopt,
+      client.send("PATCH", fmt::format("/api/v1/nodes/{}?fieldManager=podstage", url_encode(config.host.node_name)),
+                  pretty_json({{"metadata", metadata}}), "application/merge-patch+json"));
 }
 
 }  // namespace podstage

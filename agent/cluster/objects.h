@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <stop_token>
 
 #include "base/layout.h"
@@ -16,18 +17,14 @@ struct ClusterReport {
   std::vector<Error> waiting;  // May pass by itself: no answer, the Node is not registered, a kind is not served yet.
   std::vector<Error> failed;   // The API refused it, or a file is not valid.
   Strings helm_charts;         // Not applied, as the cluster has no Helm controller. Trying again does not help.
+  std::set<std::string> settled;  // The place and name of each object that does not wait.
 };
 
-// Each is one idempotent attempt, in which one object's failure stops no other. Repeat it while anything waits.
-// A server's RBAC objects.
-[[nodiscard]] ClusterReport apply_access_rules(const Root& root, const NodeConfig& config, const std::stop_token& stop);
-// This node's labels and annotations, in either role.
-[[nodiscard]] ClusterReport label_node(const Root& root, const NodeConfig& config, const std::stop_token& stop);
-// A server's manifests_folder(), by server-side apply.
-[[nodiscard]] ClusterReport apply_manifests(const Root& root, const NodeConfig& config, const std::stop_token& stop);
-// All of the above that the role has.
+// A server's RBAC objects and manifests_folder(), and in either role this node's labels and annotations.
+// One idempotent attempt, in which one object's failure stops no other. Repeat it while anything waits: given the
+// `earlier` attempt's report, it sends only what waited.
 [[nodiscard]] ClusterReport apply_cluster_objects(const Root& root, const NodeConfig& config,
-                                                  const std::stop_token& stop);
+                                                  const std::stop_token& stop, ClusterReport earlier = {});
 
 // Succeeds once the API grants the cloud controller its rights; its manifest waits for that.
 [[nodiscard]] Result<> check_cloud_controller_rights(const Root& root, const NodeConfig& config,

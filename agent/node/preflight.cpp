@@ -35,7 +35,8 @@ void check_supervisor_needs(const Root& root, const NodeConfig& config, Refusals
   if (settings.of(Component::kube_apiserver).disabled) {
     refuse("disable-apiserver", "a server without an API server", "remove the key");
   }
-  if (settings.cluster_reset) refuse("cluster-reset", "resetting etcd", "remove the key, and restore a backup with etcd's own tools");
+  if (settings.cluster_reset)
+    refuse("cluster-reset", "resetting etcd", "remove the key, and restore a backup with etcd's own tools");
   if (settings.disable_agent) {
     refusals.push_back({settings.origin("disable-agent"), "disable-agent: without a kubelet no static pod can run",
                         "remove the key; `node-taint` keeps other pods away"});
@@ -49,7 +50,8 @@ void check_rke2_units(const Rke2Units& units, Refusals& refusals) {
   for (const std::string& unit : names) {
     const bool active = std::ranges::count(units.active, unit) > 0;
     refusals.push_back(
-        {std::nullopt, fmt::format("{} is {}, and would fight podstage for this node", unit, active ? "active" : "enabled"),
+        {std::nullopt,
+         fmt::format("{} is {}, and would fight podstage for this node", unit, active ? "active" : "enabled"),
          fmt::format("run `systemctl disable --now {}`; or keep it, and use `podstage preload` beside it", unit)});
   }
 }
@@ -70,9 +72,10 @@ Error take_over_refusal(const NodeConfig& config) {
   };
   Strings stops = config.is_server() ? on_servers : on_workers;
   stops.emplace_back("the embedded registry mirror, and the supervisor's metrics");
-  return {Origin{config.layout().data_dir},
-          fmt::format("RKE2 made this folder. If podstage takes it over, these will stop:\n  - {}", join(stops, "\n  - ")),
-          "to go ahead, set `podstage-take-over: true`; to keep RKE2, use `podstage preload` beside it"};
+  return {
+      Origin{config.layout().data_dir},
+      fmt::format("RKE2 made this folder. If podstage takes it over, these will stop:\n  - {}", join(stops, "\n  - ")),
+      "to go ahead, set `podstage-take-over: true`; to keep RKE2, use `podstage preload` beside it"};
 }
 
 // etcd's member keeps its first name for good, so the kubelet's certificate knows the node's last name better.
@@ -89,10 +92,10 @@ Result<> check_node_name(const Root& root, const NodeConfig& config, Refusals& r
     now = config.host.node_name;
   }
   if (before.empty() || before == now) return {};
-  refusals.push_back({config.settings.origin("node-name"),
-                      fmt::format("node-name: etcd's data here belongs to the node \"{}\", but the name is now \"{}\"",
-                                  before, now),
-                      fmt::format("set `node-name: {}`; a server with etcd data cannot be renamed", before)});
+  refusals.push_back(
+      {config.settings.origin("node-name"),
+       fmt::format("node-name: etcd's data here belongs to the node \"{}\", but the name is now \"{}\"", before, now),
+       fmt::format("set `node-name: {}`; a server with etcd data cannot be renamed", before)});
   return {};
 }
 
@@ -110,7 +113,8 @@ void check_kernel_defaults(const Settings& settings, Refusals& refusals) {
                                Sysctl{"kernel.panic", 10}, Sysctl{"kernel.panic_on_oops", 1}}) {
     const auto value = read_sysctl(wanted.name);
     if (!value || *value == wanted.value) continue;
-    refusals.push_back({settings.origin(key), fmt::format("{}: {} is {}, but must be {}", key, wanted.name, *value, wanted.value),
+    refusals.push_back({settings.origin(key),
+                        fmt::format("{}: {} is {}, but must be {}", key, wanted.name, *value, wanted.value),
                         fmt::format("add {} to /etc/sysctl.d/60-cis.conf, and run `sysctl --system`", wanted.text())});
   }
 }
@@ -121,7 +125,9 @@ std::vector<PortUse> needed_ports(const NodeConfig& config, std::vector<PortUse>
     return std::ranges::any_of(names, [&](auto name) { return find_argument(arguments, name) != nullptr; });
   };
   for (const Component component : all_components) {
-    if (is_moved(config.settings.of(component).arguments, {"bind-address", "secure-port", "healthz-bind-address"})) {
+    if (is_moved(config.settings.of(component).arguments,
+                 {"bind-address", "secure-port", "healthz-bind-address", "listen-client-urls", "listen-peer-urls",
+                  "listen-metrics-urls"})) {
       std::erase_if(ports, [&](const PortUse& use) { return use.component == name_of(component); });
     }
   }

@@ -204,12 +204,19 @@ Strings last_journal_lines(std::string_view unit, std::size_t count) {
   sd_journal_add_disjunction(opened);
   sd_journal_add_match(opened, fmt::format("SYSLOG_IDENTIFIER={}", fs::path(unit).stem()).c_str(), 0);
   sd_journal_seek_tail(opened);
-  Strings lines;
-  while (lines.size() < count && sd_journal_previous(opened) > 0) {
+  const auto field = [&](const std::string& name) {
     const void* data = nullptr;
     std::size_t size = 0;
-    if (sd_journal_get_data(opened, "MESSAGE", &data, &size) < 0) continue;
-    lines.emplace_back(std::string_view(static_cast<const char*>(data), size).substr(sizeof "MESSAGE"));
+    if (sd_journal_get_data(opened, name.c_str(), &data, &size) < 0) return std::string();
+    return std::string(static_cast<const char*>(data), size).substr(name.size() + 1);
+  };
+  Strings lines;
+  std::string stream;  // Each start of the unit has its own.
+  while (lines.size() < count && sd_journal_previous(opened) > 0) {
+    if (!lines.empty() && field("_STREAM_ID") != stream) break;
+    stream = field("_STREAM_ID");
+    // The kubelet says this of RKE2's flags at every start.
+    if (std::string line = field("MESSAGE"); !contains(line, "has been deprecated")) lines.push_back(std::move(line));
   }
   std::ranges::reverse(lines);
   return lines;

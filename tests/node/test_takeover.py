@@ -81,7 +81,7 @@ def test_a_port_in_use_and_a_wrong_sysctl_stop_a_fresh_node_before_anything_is_w
 
 def test_podstage_refuses_while_rke2_runs(veteran):
     rke2.make_server(disk(veteran), NAME, veteran.address, lambda flag: veteran.podstage("apply", flag))
-    veteran.run("rm", f"{CONFIG}.d/00-release.yaml")  # The folder tells it.
+    veteran.sh(f"rm {CONFIG}.d/*-release.yaml")  # The folder tells it.
     veteran.write("/usr/local/bin/supervisor", SUPERVISOR, mode="755")
     veteran.write("/etc/systemd/system/rke2-server.service", RKE2_UNIT)
     veteran.run("systemctl", "enable", "--now", "rke2-server")

@@ -4,10 +4,11 @@ import base64
 
 import yaml
 
-from support.node import DATA
+from support.node import CONFIG, DATA
 from support.system import SOURCE, eventually
 
 NAME = "worker-1"
+ODD_TEXT = """two  words "$HOME" ${PATH} `id` %n 'a' \\n \\"""
 CREDENTIALS = f"/run/{NAME}.credentials"
 
 
@@ -30,6 +31,7 @@ def boot_without_installing(worker, credentials):
 def test_a_worker_waits_for_credentials_joins_runs_a_pod_and_is_renewed_while_it_runs(server, new_node):
     worker = new_node(NAME, peer=server, install=False)
     worker.seed("/etc/hosts", f"127.0.0.1 localhost\n{server.address} server-1\n")
+    worker.seed(f"{CONFIG}.d/60-odd.yaml", yaml.safe_dump({"kubelet-arg+": [f"provider-id={ODD_TEXT}"]}))
     held_back = boot_without_installing(worker, issue(server, worker))
     worker.connect(server)
 
@@ -47,7 +49,7 @@ def test_a_worker_waits_for_credentials_joins_runs_a_pod_and_is_renewed_while_it
     service = worker.main_pid(worker.unit)
     worker.sh("\n".join(held_back))
     worker.wait_active()
-    server.wait_ready(NAME)
+    assert server.wait_ready(NAME)["spec"]["providerID"] == ODD_TEXT
     server.run_pod("on-worker", node=NAME)
     assert server.kubectl("logs", "--namespace=kube-system", "on-worker").stdout == "on-worker\n"
     assert server.get("node", NAME)["metadata"]["annotations"]["rke2.io/internal-ip"] == worker.address
