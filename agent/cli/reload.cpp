@@ -9,7 +9,11 @@ Result<ExitStatus> reload(const Invocation& invocation) {
     return fail("reload applies the service's own files, so it takes no settings",
                 "put them in a drop-in, for example `podstage-release: v1.34.3+rke2r1`, then reload");
   }
-  const auto outcome = TRY(ask_service(invocation.root, {}, invocation.stop));
+  const auto answer = ask_service(invocation.root, {}, invocation.stop);
+  // As ExecReload=, this shares its journal with the service, which has told the outcome already.
+  const bool in_unit = std::getenv("MAINPID") != nullptr;
+  if (in_unit && (!answer || *answer)) return answer ? ExitStatus::fine : ExitStatus::failed;
+  const auto outcome = TRY(answer);
   if (!outcome) {
     return fail("the podstage service is not running",
                 "start podstage-server or podstage-agent, or run `podstage apply`");

@@ -1,18 +1,19 @@
 #include "reconcile/cluster_sync.h"
 
 #include "cluster/objects.h"
-#include "reconcile/complaints.h"
 
 namespace podstage {
 
-void sync_cluster(const Root& root, const NodeConfig& config, Clock::duration patience, const std::stop_token& stop) {
+void sync_cluster(const Root& root, const NodeConfig& config, Clock::duration patience, Complaints& told,
+                  const std::stop_token& stop) {
   constexpr std::chrono::seconds normal_wait{60};
   Complaints complaints;
   const auto say_once = [&](event::Id id, const std::vector<Error>& problems) {
     for (const Error& problem : problems) complaints.warn(id, problem);
   };
+  ClusterReport report;
   for (const Stopwatch waited;;) {
-    const ClusterReport report = apply_cluster_objects(root, config, stop);
+    report = apply_cluster_objects(root, config, stop, std::move(report));
     if (stop.stop_requested()) return;
     say_once(event::cluster_object_failed, report.failed);
     if (waited.elapsed() > std::min<Clock::duration>(normal_wait, patience)) say_once(event::waiting, report.waiting);
@@ -21,7 +22,7 @@ void sync_cluster(const Root& root, const NodeConfig& config, Clock::duration pa
       if (!report.helm_charts.empty()) {
         message += fmt::format("; waiting for a Helm controller: {}", counted(report.helm_charts.size(), "HelmChart"));
       }
-      log::info(event::cluster_objects_applied, message);
+      told.note(event::cluster_objects_applied, {.problem = message});
       return;
     }
     const auto pause =

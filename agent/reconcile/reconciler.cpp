@@ -165,8 +165,8 @@ Result<std::string> Reconciler::change(Pass& pass, const Occasion& occasion) {
   if (is_service()) pass.ledger.state.service = request_.service;
   if (live_ && !node.credentials.waiting) {
     const Clock::duration patience = is_service() ? Clock::duration::max() : std::chrono::minutes(1);
-    cluster_ = std::jthread([root = request_.root, config = node.config, patience](const std::stop_token& stop) {
-      sync_cluster(root, config, patience, stop);
+    cluster_ = std::jthread([this, config = node.config, patience](const std::stop_token& stop) {
+      sync_cluster(request_.root, config, patience, warnings_, stop);
     });
   }
 

@@ -66,7 +66,7 @@ class Reconciler {
   bool live_;
   Hooks hooks_;
   Complaints complaints_;
-  Complaints warnings_;  // Of the configuration. A reload does not repeat them.
+  Complaints warnings_;  // Warnings and notes that a reload does not repeat.
   Stager stager_;
   std::jthread cluster_;
 };
