@@ -5,8 +5,6 @@ write_files:
   - path: /etc/rancher/rke2/config.yaml
     permissions: "0600"
     content: |
-      # The release of the tarball.
-      podstage-release: v1.34.10+rke2r1
       kubelet-arg:
         - max-pods=150
   - path: /etc/rancher/rke2/config.yaml.d/50-node.yaml
@@ -15,6 +13,10 @@ write_files:
       # The + adds to the list in config.yaml. Without it, this list would replace that one.
       kubelet-arg+:
         - system-reserved=cpu=100m,memory=256Mi
+  # The release of the tarball, in the file that examples/upgrade-plan.yaml rewrites.
+  - path: /etc/rancher/rke2/config.yaml.d/99-release.yaml
+    content: |
+      podstage-release: v1.34.10+rke2r1
 
 runcmd:
   - apt-get install -y /opt/podstage/podstage_*.deb

@@ -12,8 +12,6 @@ write_files:
   - path: /etc/rancher/rke2/config.yaml
     permissions: "0600"
     content: |
-      # The release of the tarball.
-      podstage-release: v1.34.10+rke2r1
       server: https://server-1.example.org:9345
       kubelet-arg:
         - max-pods=150
@@ -23,6 +21,10 @@ write_files:
       # The + adds to the list in config.yaml. Without it, this list would replace that one.
       kubelet-arg+:
         - system-reserved=cpu=100m,memory=256Mi
+  # The release of the tarball, in the file that examples/upgrade-plan.yaml rewrites.
+  - path: /etc/rancher/rke2/config.yaml.d/99-release.yaml
+    content: |
+      podstage-release: v1.34.10+rke2r1
 
 runcmd:
   - apt-get install -y /opt/podstage/podstage_*.deb

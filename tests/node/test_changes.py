@@ -58,7 +58,7 @@ def test_a_bad_kubelet_argument_is_rolled_back(server):
     before = server.containers()
     with broken_by(server, "kubelet-arg+:\n  - max-pods=many\n"):
         assert not server.succeeds("systemctl", "reload", server.unit)
-        assert_blames_the_drop_in(server, line=2, last_words='invalid argument "many"')
+        assert_blames_the_drop_in(server, line=2, last_words="failed to parse kubelet flag")
         assert "--max-pods=150" in server.read(f"/proc/{server.main_pid('podstage-kubelet')}/cmdline")
     assert server.containers() == before
 

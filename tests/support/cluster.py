@@ -5,7 +5,7 @@ import os
 import shutil
 from functools import cache
 
-from support import bundle, kubernetes
+from support import archives, bundle, kubernetes
 from support.cache import cached
 from support.machine import Machine
 from support.node import CONFIG, DATA
@@ -49,7 +49,8 @@ class ClusterNode(Machine):
         self.role, self.unit = role, f"podstage-{role}"
         for folder, settings in CONTAINERD_SETTINGS.items():
             self.seed(f"{DATA}/agent/etc/containerd/{folder}/50-test.toml", settings)
-        self.seed(f"{CONFIG}.d/00-release.yaml", f"podstage-release: {kubernetes.RELEASES[minor]}\n")
+        self.release = kubernetes.RELEASES[minor]
+        self.seed(f"{CONFIG}.d/99-release.yaml", f"podstage-release: {self.release}\n")
         if role == "server":
             self.seed(f"{CONFIG}.d/00-test.yaml", "disable-cloud-controller: true\n")  # Only RKE2 has that program.
             self.seed(f"{DATA}/server/manifests/cni.yaml", (SOURCE / "config/examples/bridge-cni.yaml").read_text())
@@ -68,7 +69,7 @@ class ClusterNode(Machine):
     def boot_with(self, user_data):
         """Boot, and leave the rest to cloud-init."""
         shutil.copy(self.tarball, self.on_disk(f"/opt/podstage/{bundle.FILE_NAME}"))
-        self.seed_cloud_init(user_data)
+        self.seed_cloud_init(user_data.replace(archives.DEFAULT_RELEASE, self.release))
         return self.boot()
 
     def connect(self, other):

@@ -24,6 +24,19 @@ CONFINED = [
     *("setpriv", "--bounding-set=-sys_time,-sys_module,-sys_rawio,-sys_boot,-syslog,-audit_control,-audit_read"),
     *("env", "--ignore-environment", f"PATH={ENVIRONMENT['PATH']}", "HOME=/root", "LANG=C.UTF-8"),
 ]
+# The kubelet exits unless it can set these, but they belong to the whole kernel. Plain files stand in.
+GLOBAL_SYSCTLS = (
+    "kernel/keys/root_maxbytes",
+    "kernel/keys/root_maxkeys",
+    "kernel/panic",
+    "kernel/panic_on_oops",
+    "vm/overcommit_memory",
+    "vm/panic_on_oom",
+)
+# systemd gives a hardened unit a fresh /proc. This drop-in covers that one as the machine's own is covered.
+COVERED_SYSCTLS = "[Service]\nReadOnlyPaths=/proc/sys\nReadWritePaths=/proc/sys/net\n" + "".join(
+    f"BindPaths=/run/sysctl/{key}:/proc/sys/{key}\n" for key in GLOBAL_SYSCTLS
+)
 MASKED_UNITS = (
     "apt-daily-upgrade.timer",
     "apt-daily.timer",
@@ -67,10 +80,13 @@ class Machine:
         self.seed("/etc/systemd/journald.conf.d/test.conf", "[Journal]\nReadKMsg=no\nAudit=\n")
         self.seed("/etc/systemd/system/eth0.service", NETWORK_UNIT.format(number=number))
         self.seed("/etc/systemd/system/sysinit.target.d/eth0.conf", "[Unit]\nRequires=eth0.service\n")
+        for role in ("server", "agent"):
+            self.seed(f"/etc/systemd/system/podstage-{role}.service.d/test.conf", COVERED_SYSCTLS)
         for unit in MASKED_UNITS:
             self.on_disk(f"/etc/systemd/system/{unit}").symlink_to("/dev/null")
         # Without a seed folder cloud-init stays off. It never looks for a metadata service.
-        self.seed("/etc/cloud/cloud.cfg.d/99-test.cfg", "datasource_list: [NoCloud]\nnetwork: {config: disabled}\n")
+        settings = "datasource_list: [NoCloud]\nnetwork: {config: disabled}\nlocale: false\n"
+        self.seed("/etc/cloud/cloud.cfg.d/99-test.cfg", settings)
         self.seed("/etc/cloud/cloud-init.disabled", "")
 
     def __enter__(self):
@@ -180,6 +196,7 @@ class Machine:
             journalctl --no-pager --output=short-monotonic --lines=80 --identifier=podstage
             journalctl --no-pager --output=short-monotonic --lines=25 -t podstage-kubelet -t podstage-containerd
             systemctl --no-pager --failed
-            tail --lines=5 /var/log/cloud-init-output.log /var/log/pods/*/*/*.log
+            grep --no-messages WARN /var/log/cloud-init.log
+            tail --lines=3 /var/log/cloud-init-output.log /var/log/pods/*/*/*.log
         """
         return self.run("sh", "-c", f"({script}) | cut -c1-400", status=None).stdout

@@ -6,20 +6,11 @@ import sys
 from pathlib import Path
 
 from support import cgroups
-from support.machine import CONFINED, VOLUMES
+from support.machine import CONFINED, GLOBAL_SYSCTLS, VOLUMES
 
 READ_ONLY, REMOUNT, BIND, RECURSIVE, SHARED = 0x1, 0x20, 0x1000, 0x4000, 0x100000
 DETACH = 2
 DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
-# The kubelet exits unless it can set these, but they belong to the whole kernel. Plain files stand in.
-GLOBAL_SYSCTLS = (
-    "kernel/keys/root_maxbytes",
-    "kernel/keys/root_maxkeys",
-    "kernel/panic",
-    "kernel/panic_on_oops",
-    "vm/overcommit_memory",
-    "vm/panic_on_oom",
-)
 
 libc = ctypes.CDLL(None, use_errno=True)
 
