@@ -31,6 +31,8 @@ install_data('after-upgrade')
 install_subdir(
   '../config',
   strip_directory: true,
-  exclude_files: ['config.schema.json', 'meson.build'],
+  exclude_directories: ['examples'],
+  exclude_files: ['config.schema.json', 'kubernetes-flags.tsv', 'meson.build', 'releases.tsv'],
   install_dir: datadir / 'doc/podstage/examples',
 )
+install_subdir('../config/examples', install_dir: datadir / 'doc/podstage')

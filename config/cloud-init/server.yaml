@@ -13,7 +13,7 @@ write_files:
       # The + adds to the list in config.yaml. Without it, this list would replace that one.
       kubelet-arg+:
         - system-reserved=cpu=100m,memory=256Mi
-  # The release of the tarball, in the file that examples/upgrade-plan.yaml rewrites.
+  # The release of the tarball, in the file that upgrade-plan.yaml rewrites.
   - path: /etc/rancher/rke2/config.yaml.d/99-release.yaml
     content: |
       podstage-release: v1.34.10+rke2r1

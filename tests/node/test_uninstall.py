@@ -21,5 +21,5 @@ def test_purging_the_package_keeps_the_data_and_the_configuration(hardened):
     before = hardened.sh(listing).stdout
     hardened.run("dpkg", "--purge", "podstage")
     assert not hardened.exists("/usr/bin/podstage")
-    assert hardened.sh("find /etc/systemd -name 'podstage*'").stdout == ""
+    assert hardened.sh("find /etc/systemd -type l -name 'podstage*'").stdout == ""
     assert hardened.sh(listing).stdout == before

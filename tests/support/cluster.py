@@ -35,7 +35,7 @@ def package(kind="deb"):
 
         def make(out):
             run("ninja", "-C", PODSTAGE.parent, timeout=1800)
-            run(SOURCE / "packaging/make-packages", PODSTAGE.parent, out, kind, env={"DPKG_DEB_COMPRESSOR_TYPE": "none"})
+            run(SOURCE / "packaging/make-packages", PODSTAGE.parent, out, kind, env={"DPKG_DEB_COMPRESSOR_LEVEL": "0"})
 
         folder = cached(kind, make, recipe)
     found = list(folder.glob({"deb": "podstage_*.deb", "tarball": "podstage-*.tar.gz"}[kind]))
