@@ -118,6 +118,8 @@ Result<ExitStatus> run_preload(const Invocation& invocation) {
   const WriterLock lock = TRY(WriterLock::take(invocation.root, watching ? "preload --watch" : "preload"));
   if (watching) {
     TRY(PreloadWatch(invocation).run(config));
+    // At the next boot, RKE2 may look for the cache before the watcher is back.
+    if (invocation.root.is_host() && TRY(resumes_after_boot("podstage-preload-watch.service"))) return ExitStatus::fine;
     TRY(remove_rke2_cache(invocation.root, config.layout()));
     return ExitStatus::fine;
   }

@@ -1,5 +1,6 @@
 #include "containerd/snapshots.h"
 
+#include "base/log.h"
 #include "containerd/channel.h"
 
 namespace podstage {
@@ -9,10 +10,37 @@ std::string snapshots_method(std::string_view name) {
   return fmt::format("/containerd.services.snapshots.v1.Snapshots/{}", name);
 }
 
+// Where overlayfs keeps a new snapshot's own files.
+Result<fs::path> upper_folder(const wire::Mounts& prepared) {
+  constexpr std::string_view upper = "upperdir=";
+  if (wire::Mount mount; prepared.mounts_size() == 1 && mount.ParseFromString(prepared.mounts(0))) {
+    if (mount.type() == "bind") return mount.source();
+    for (const std::string& option : mount.options()) {
+      if (option.starts_with(upper)) return option.substr(upper.size());
+    }
+  }
+  return fail("the snapshot is no overlay");
+}
+
+Result<> apply_layer(const Channel& channel, const ImageLayer& layer, const wire::Mounts& prepared,
+                     std::string_view action) {
+  wire::Apply apply;
+  to_wire(layer.descriptor, *apply.mutable_layer());
+  *apply.mutable_mounts() = prepared.mounts();
+  wire::ApplyReply reply;
+  TRY(channel.check(channel.call("/containerd.services.diff.v1.Diff/Apply", apply, &reply, transfer_timeout), action));
+  if (reply.applied().digest() != layer.diff_id) {
+    return fail(fmt::format("layer {} has the wrong digest once unpacked: {} instead of {}", layer.descriptor.digest,
+                            reply.applied().digest(), layer.diff_id),
+                "save the image again");
+  }
+  return {};
+}
+
 }  // namespace
 
 Result<> unpack_layer(const Lease& lease, const std::string& snapshotter, const ImageLayer& layer,
-                      const std::string& parent) {
+                      const std::string& parent, const LayerWriter& writer) {
   const Channel& channel = lease.client().channel();
   const std::string action = fmt::format("unpack layer {}", layer.descriptor.digest);
   wire::Snapshot snapshot;
@@ -30,15 +58,13 @@ Result<> unpack_layer(const Lease& lease, const std::string& snapshotter, const 
   TRY(channel.check(channel.call(snapshots_method("Prepare"), snapshot, &prepared, transfer_timeout), action));
   ScopeGuard discard([&] { std::ignore = channel.call(snapshots_method("Remove"), snapshot); });
 
-  wire::Apply apply;
-  to_wire(layer.descriptor, *apply.mutable_layer());
-  *apply.mutable_mounts() = prepared.mounts();
-  wire::ApplyReply reply;
-  TRY(channel.check(channel.call("/containerd.services.diff.v1.Diff/Apply", apply, &reply, transfer_timeout), action));
-  if (reply.applied().digest() != layer.diff_id) {
-    return fail(fmt::format("layer {} has the wrong digest once unpacked: {} instead of {}", layer.descriptor.digest,
-                            reply.applied().digest(), layer.diff_id),
-                "save the image again");
+  if (!writer) {
+    TRY(apply_layer(channel, layer, prepared, action));
+  } else if (const Result<> written = upper_folder(prepared).and_then(writer); !written) {
+    log::debug(fmt::format("containerd unpacks layer {}: {}", layer.descriptor.digest, written.error().problem));
+    discard.dismiss();
+    TRY(channel.check(channel.call(snapshots_method("Remove"), snapshot), action));
+    return unpack_layer(lease, snapshotter, layer, parent);
   }
 
   wire::CommitSnapshot commit;

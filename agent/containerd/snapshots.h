@@ -10,10 +10,14 @@ namespace podstage {
   return "containerd.io/gc.ref.snapshot." + snapshotter;
 }
 
-// Has containerd unpack the layer onto the snapshot `parent` (empty for the lowest), unless it has done so before.
-// Fails if the content does not match the layer's diff id. Not for two threads with one chain id.
+// Fills an empty folder with a layer. If it fails, containerd does the work instead.
+using LayerWriter = std::function<Result<>(const fs::path& folder)>;
+
+// Unpacks the layer onto the snapshot `parent` (empty for the lowest), unless that was done before. A `writer` is only
+// for overlayfs. Without one, it fails if the content does not match the diff id. Not for two threads with one chain
+// id.
 [[nodiscard]] Result<> unpack_layer(const Lease& lease, const std::string& snapshotter, const ImageLayer& layer,
-                                    const std::string& parent);
+                                    const std::string& parent, const LayerWriter& writer = {});
 
 // Whether such a failure lies with this containerd, which lacks the snapshotter or may not mount, and not the layer.
 [[nodiscard]] bool cannot_unpack_anything(const Error& failure);

@@ -192,8 +192,12 @@ Result<std::optional<std::vector<NamedImage>>> read_image_names(TarReader& reade
   ArchiveIndex index;
   std::uint64_t passed = 0;
   while (const auto entry = TRY(reader.next())) {
+    // manifest.json, which also tells each image's id, may follow index.json directly.
+    const bool had_names = index.has_names();
     TRY(index.take(*entry, reader));
-    if (auto names = index.names(); !names.empty()) return std::optional{std::move(names)};
+    if (had_names || clean_name(entry->name) == "manifest.json") {
+      if (auto names = index.names(); !names.empty()) return std::optional{std::move(names)};
+    }
     passed += entry->size + 512;
     if (head_only && reader.is_compressed() && passed > head_size) return std::optional<std::vector<NamedImage>>{};
   }

@@ -182,7 +182,18 @@ Result<std::optional<TarEntry>> TarReader::next() {
   state_->entry_size = static_cast<std::uint64_t>(std::max<la_int64_t>(archive_entry_size(entry), 0));
   state_->entry_position = 0;
   const char* target = type == TarEntry::Type::hard_link ? archive_entry_hardlink(entry) : archive_entry_symlink(entry);
-  return std::optional{TarEntry{or_empty(archive_entry_pathname(entry)), type, state_->entry_size, or_empty(target)}};
+  return std::optional{TarEntry{
+      .name = or_empty(archive_entry_pathname(entry)),
+      .type = type,
+      .size = state_->entry_size,
+      .link_target = or_empty(target),
+      .mode = archive_entry_perm(entry),
+      .user = static_cast<uid_t>(archive_entry_uid(entry)),
+      .group = static_cast<gid_t>(archive_entry_gid(entry)),
+      .modified = {archive_entry_mtime(entry), archive_entry_mtime_nsec(entry)},
+      .has_extras = outcome == ARCHIVE_WARN || archive_entry_xattr_count(entry) > 0 ||
+                    archive_entry_sparse_count(entry) > 0 || archive_entry_mtime(entry) < 0,
+  }};
 }
 
 Result<std::string_view> TarReader::read() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <cstdint>
 #include <memory>
 #include <stop_token>
@@ -15,6 +17,11 @@ struct TarEntry {
   Type type = Type::other;
   std::uint64_t size = 0;
   std::string link_target;
+  mode_t mode = 0;
+  uid_t user = 0;
+  gid_t group = 0;
+  timespec modified{};
+  bool has_extras = false;  // Extended attributes, holes, a time before 1970, or a name in an unknown character set.
 };
 
 // Whether these first bytes of a file are those of gzip, zstd, lz4, bzip2 or xz.

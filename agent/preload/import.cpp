@@ -39,6 +39,7 @@ class ArchiveImport {
     note(destination_.is_open() ? start_ingest() : Result<>{});
     if (!abort_.stop_requested()) note(read());
     hashers_.wait();
+    runtime_.wait();
     if (!abort_.stop_requested()) note(finish());
     for (Workers* workers : {&runtime_, &needed_, &others_}) workers->wait();
     if (destination_.stop.stop_requested()) return interrupted();
@@ -48,6 +49,8 @@ class ArchiveImport {
   }
 
  private:
+  enum class Urgency { runtime, needed, other };
+
   struct Resolved {
     NamedImage image;
     ImageContent content;
@@ -129,7 +132,9 @@ class ArchiveImport {
       return arrived(entry, digest, compressed);
     }
     const std::shared_ptr<GrowingFile> file = TRY(spool_.create(entry.size));
-    hashers_.add([=, this] { note(verify(entry, *file, compressed)); }, urgency(entry));
+    const Urgency urgency = urgency_of(entry);
+    (urgency == Urgency::runtime ? runtime_ : hashers_)
+        .add([=, this] { note(verify(entry, *file, compressed, urgency)); }, static_cast<int>(urgency));
     for (std::string_view piece = head; !piece.empty(); piece = TRY(reader.read())) {
       TRY(file->append(piece));
       progress.show(reader.position(), archive_.file.stamp.size);
@@ -147,17 +152,23 @@ class ArchiveImport {
     return true;
   }
 
-  int urgency(const TarEntry& entry) {
+  Urgency urgency_of(const TarEntry& entry) {
     const std::scoped_lock lock(mutex_);
-    int rank = 2;
+    Urgency urgency = Urgency::other;
     for (const Reference& user : index_.users_of(entry)) {
-      rank = std::min(rank, is_runtime({user}, config()) ? 0 : destination_.is_needed({user}) ? 1 : 2);
+      if (!has_runtime_ && !destination_.is_open() && is_runtime({user}, config())) return Urgency::runtime;
+      if (destination_.is_needed({user})) urgency = Urgency::needed;
     }
-    return rank;
+    return urgency;
   }
 
-  Result<> verify(const TarEntry& entry, GrowingFile& file, bool compressed) {
-    const BlobFile blob = TRY(file.hash(abort_.get_token()));
+  Result<> verify(const TarEntry& entry, GrowingFile& file, bool compressed, Urgency urgency) {
+    std::unique_lock way(right_of_way_, std::defer_lock);
+    if (urgency == Urgency::runtime) way.lock();
+    const auto give_way = [&] {
+      if (!way) const std::scoped_lock wait(right_of_way_);
+    };
+    const BlobFile blob = TRY(file.hash(give_way, abort_.get_token()));
     spool_.keep(blob);
     return arrived(entry, blob.digest, compressed);
   }
@@ -207,6 +218,7 @@ class ArchiveImport {
   }
 
   Result<> unpack_runtime(const ImageContent& content) {
+    const std::scoped_lock way(right_of_way_);
     RuntimeImage image{config().runtime_image().qualified(), content.id, archive_.file.name};
     for (const ImageLayer& layer : content.layers) {
       image.layers.push_back(spool_.find(layer.descriptor.digest).value_or(BlobFile{}).path);
@@ -328,6 +340,7 @@ class ArchiveImport {
   std::stop_callback<std::function<void()>> on_stop_;
   std::uint64_t likely_size_ = 0;
   std::optional<Error> runtime_failure_;
+  std::mutex right_of_way_;  // Held by work on the runtime, for which all other hashing pauses.
 
   std::mutex mutex_;  // For all from here to the workers.
   ArchiveIndex index_;

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "containerd/snapshots.h"
+#include "images/simple_layer.h"
 #include "preload/space.h"
 #include "preload/survey.h"
 
@@ -49,7 +50,18 @@ Result<> Ingest::add_blob(const Descriptor& blob, Labels labels, const Reference
 Result<> Ingest::unpack(const ImageLayer& layer, const std::string& parent) {
   Item& state = item("snapshot " + layer.chain_id);
   const std::scoped_lock lock(state.mutex);
-  if (!state.leased) TRY(unpack_layer(*lease_, destination_.job.config.settings.snapshotter, layer, parent));
+  if (state.leased) return {};
+  const std::string& snapshotter = destination_.job.config.settings.snapshotter;
+  const auto root = destination_.containerd_root();
+  LayerWriter writer;
+  // A plain layer's digest is its diff id, so containerd would only repeat the check that it has passed.
+  if (root && snapshotter == "overlayfs" && layer.descriptor.digest == layer.diff_id) {
+    writer = [&](const fs::path& folder) -> Result<> {
+      if (!folder.native().starts_with((*root / "").native())) return fail("containerd has another data folder");
+      return unpack_simple_layer(blob_path(*root, layer.diff_id), folder, destination_.stop);
+    };
+  }
+  TRY(unpack_layer(*lease_, snapshotter, layer, parent, writer));
   state.leased = true;
   return {};
 }

@@ -12,13 +12,16 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t pulls_at_a_time = 3;
 constexpr int pull_attempts = 4;
-// A one-shot command must give up within a minute, however many mirrors keep silent.
+// A one-shot command must give up within a minute on a registry that keeps silent. But a mirror may merely lack some
+// images, with silence behind it, so a few more get a brief chance before the rest are given up.
 constexpr auto longest_silence = 45s;
+constexpr auto brief_silence = 2s;
+constexpr int most_silences = 12;
 
 // CRI gives every cause the same status code, so only containerd's words tell them apart.
 constexpr std::string_view out_of_reach[] = {
     "network is unreachable", "no route to host", "no such host", "dial udp", "read udp", "i/o timeout",
-    "has not answered",       "dial tcp: lookup"};
+    "does not answer",        "dial tcp: lookup"};
 constexpr std::string_view refused_for_good[] = {
     "not found", "401 Unauthorized",      "403 Forbidden", "authorization failed", "access denied",
     "x509:",     "no match for platform", "is unavailable"};
@@ -33,35 +36,27 @@ void Pulls::start(const Reference& image, std::optional<Origin> origin) {
   if (!asked_.insert(image.canonical()).second) return;
   if (requests_.empty()) blobs_before_ = list_blobs(destination_.containerd());
   Request& request = requests_.emplace_back(Request{image, std::move(origin)});
-  Workers& workers = workers_.try_emplace(image.registry, pulls_at_a_time).first->second;
-  workers.add([this, &request] { request.result = pull(request.image); });
+  Lane& lane = lanes_.try_emplace(image.registry, pulls_at_a_time).first->second;
+  lane.workers.add([this, &request, &lane] { request.result = pull(request.image, lane.silences); });
 }
 
-Result<> Pulls::pull(const Reference& image) {
+Result<> Pulls::pull(const Reference& image, std::atomic<int>& silences) {
   TRY(in_context("cannot pull " + image.canonical(), wait_for_cri(destination_.containerd(), 30s)));
   const Stopwatch watch;
   for (int number = 1;; ++number) {
-    std::unique_lock lock(mutex_);
-    if (const auto known = unreachable_.find(image.registry); known != unreachable_.end()) {
-      return fail(fmt::format("cannot pull {}: {}", image.canonical(), known->second.problem));
-    }
-    lock.unlock();
+    if (silences >= most_silences)
+      return fail(fmt::format("cannot pull {}: the registry does not answer", image.canonical()));
     log::status("pulling " + image.canonical());
-    Result<> pulled = attempt(image);
+    Result<> pulled = attempt(image, silences > 0 ? brief_silence : longest_silence);
     if (pulled) break;
     if (mentions(pulled.error(), out_of_reach)) {
-      // The rest of this registry's images would each take as long to fail. Their cause is the end of this one's.
-      const std::string& problem = pulled.error().problem;
-      const std::size_t dial = problem.rfind("dial ");
-      const std::string cause = dial == std::string::npos ? "it does not answer" : problem.substr(dial);
-      lock.lock();
-      unreachable_.emplace(image.registry,
-                           Error{.problem = fmt::format("{} is out of reach: {}", image.registry, cause)});
+      if (watch.elapsed() >= brief_silence) ++silences;
       return pulled;
     }
     if (number == pull_attempts || watch.elapsed() > 10s || mentions(pulled.error(), refused_for_good)) return pulled;
     TRY(pause_for(125ms * (1 << number), destination_.stop));
   }
+  silences = 0;
   if (TRY(destination_.pins().adopt_pulled(image)) == Pins::Adopted::absent) {
     return fail(fmt::format("{} was pulled, but containerd has no record of it", image.canonical()));
   }
@@ -83,22 +78,21 @@ bool Pulls::registry_has_answered(const Reference& image) const {
   });
 }
 
-Result<> Pulls::attempt(const Reference& image) {
+Result<> Pulls::attempt(const Reference& image, Clock::duration patience) {
   std::stop_source cancel;
   const std::stop_callback on_stop(destination_.stop, [&] { cancel.request_stop(); });
   const std::jthread watchdog([&](const std::stop_token& ended) {
-    if (pause_for(longest_silence, ended) && !registry_has_answered(image)) cancel.request_stop();
+    if (pause_for(patience, ended) && !registry_has_answered(image)) cancel.request_stop();
   });
   const PreloadJob& job = destination_.job;
   const Containerd containerd = TRY(Containerd::connect(job.root / job.config.runtime_socket(), cancel.get_token()));
   Result<> pulled = pull_image(containerd, image.canonical());
   if (pulled || !cancel.stop_requested()) return pulled;
-  return fail(
-      fmt::format("cannot pull {}: the registry has not answered in {} s", image.canonical(), longest_silence.count()));
+  return fail(fmt::format("cannot pull {}: the registry does not answer", image.canonical()));
 }
 
 Pulls::Outcome Pulls::finish() {
-  for (auto& [registry, workers] : workers_) workers.wait();
+  for (auto& [registry, lane] : lanes_) lane.workers.wait();
   Outcome outcome;
   for (const auto& [image, origin, result] : requests_) {
     if (result) {

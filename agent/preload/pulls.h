@@ -31,17 +31,22 @@ class Pulls {
     Result<> result;
   };
 
-  Result<> pull(const Reference& image);
-  Result<> attempt(const Reference& image);
+  // The pulls from one registry.
+  struct Lane {
+    explicit Lane(std::size_t width) : workers(width) {}
+    std::atomic<int> silences = 0;  // How many in a row have waited in vain.
+    Workers workers;
+  };
+
+  Result<> pull(const Reference& image, std::atomic<int>& silences);
+  Result<> attempt(const Reference& image, Clock::duration patience);
   [[nodiscard]] bool registry_has_answered(const Reference& image) const;
 
   Destination& destination_;
   std::deque<Request> requests_;
   std::set<std::string> asked_;
   Result<StoredBlobs> blobs_before_;
-  std::mutex mutex_;
-  std::map<std::string, Error> unreachable_;  // By registry, as are the workers.
-  std::map<std::string, Workers> workers_;
+  std::map<std::string, Lane> lanes_;
 };
 
 }  // namespace podstage

@@ -5,6 +5,7 @@ import gzip
 import hashlib
 import io
 import json
+import os
 import platform
 import shutil
 import subprocess
@@ -37,7 +38,8 @@ def compact(value):
 
 
 def program(name):
-    found = shutil.which(name, path=ENVIRONMENT["PATH"])
+    """The variable CONTAINERD may name a folder with another containerd and its ctr."""
+    found = shutil.which(name, path=os.environ.get("CONTAINERD", "")) or shutil.which(name, path=ENVIRONMENT["PATH"])
     assert found, f"{name} is not installed; ./dev test installs it"
     return Path(found)
 

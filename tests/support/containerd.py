@@ -3,6 +3,7 @@
 import itertools
 import json
 import os
+import re
 import socket
 import subprocess
 from pathlib import Path
@@ -27,7 +28,8 @@ container_numbers = itertools.count()
 
 
 def parse_labels(text):
-    return {} if text == "-" else dict(pair.split("=", 1) for pair in text.split(","))
+    """A value may hold commas itself."""
+    return {} if text == "-" else dict(pair.split("=", 1) for pair in re.split(r",(?=[^,=]+=)", text))
 
 
 class Containerd:
@@ -73,6 +75,11 @@ class Containerd:
 
     def ctr(self, *arguments, **options):
         return run(self.programs / "ctr", "-a", self.socket, "-n", "k8s.io", *arguments, **options).stdout
+
+    def import_archive(self, path, *options, **run_options):
+        """Through containerd's client library, as RKE2 does. Newer ctrs have another way too, and call this one --local."""
+        local = ["--local"] if "--local" in self.ctr("images", "import", "--help") else []
+        self.ctr("images", "import", *local, *options, path, **run_options)
 
     def rows(self, *arguments):
         return [line.split() for line in self.ctr(*arguments).splitlines()[1:]]
