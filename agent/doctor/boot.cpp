@@ -22,7 +22,7 @@ Result<Strings> cloud_init_errors(const Root& root) {
     if (!stage.is_object()) return;
     for (const Json& error : stage.value("errors", Json::array())) {
       std::string text = error.is_string() ? error.get<std::string>() : error.dump();
-      if (std::ranges::find(errors, text) == errors.end()) errors.push_back(std::move(text));
+      if (!has_item(errors, text)) errors.push_back(std::move(text));
     }
   };
   for (const char* name : {"result.json", "status.json"}) {

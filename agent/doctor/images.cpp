@@ -118,7 +118,7 @@ Result<Checkup> examine_images(const Patient& patient) {
   Strings unpinned;
   std::size_t present = 0;
   for (const InventoryImage& image : inventory.images) {
-    if (std::ranges::count(image.users, "runtime") > 0) continue;  // It is a folder, with a check of its own.
+    if (has_item(image.users, "runtime")) continue;  // It is a folder, with a check of its own.
     present += image.present ? 1 : 0;
     if (!image.present && !image.users.empty()) {
       checkup.fault(

@@ -105,7 +105,7 @@ Result<Checkup> examine_manifests(const Patient& patient) {
   std::map<std::string, std::string> definers;
   for (const Component component : all_components) {
     const std::string name = fmt::format("{}.yaml", name_of(component));
-    if (std::ranges::count(names, name) > 0) definers.emplace(fmt::format("kube-system/{}", name_of(component)), name);
+    if (has_item(names, name)) definers.emplace(fmt::format("kube-system/{}", name_of(component)), name);
   }
   for (const std::string& name : names) {
     const auto pod = pod_defined_in(patient.root(), folder / name);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "base/address.h"
-#include "base/http.h"
 
 namespace podstage {
 namespace {
@@ -31,14 +30,14 @@ Result<RegistryEndpoint> parse_endpoint(std::string_view text) {
   return endpoint;
 }
 
+std::string port_of(const Url& url) { return !url.port.empty() ? url.port : url.scheme == "https" ? "443" : "80"; }
+
 bool is_loopback_host(std::string_view host) {
   const auto address = parse_address(host);
   return host == "localhost" || host == "[::1]" || (address && !address->ipv6 && address->bytes[0] == 127);
 }
 
-bool is_docker_hub(std::string_view host) {
-  return std::find(docker_hub_names.begin(), docker_hub_names.end(), host) != docker_hub_names.end();
-}
+bool is_docker_hub(std::string_view host) { return has_item(docker_hub_names, host); }
 
 const RegistryConfig* find_registry_config(const Registries& registries, const std::string& host) {
   Strings names{host};

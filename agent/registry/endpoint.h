@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/http.h"
 #include "registry/registries.h"
 
 namespace podstage {
@@ -10,6 +11,9 @@ inline constexpr std::string_view docker_hub_host = "registry-1.docker.io";
 
 // Fills in what may be left out: "docker.io" is https://registry-1.docker.io/v2, "localhost:5000" is plain http.
 [[nodiscard]] Result<RegistryEndpoint> parse_endpoint(std::string_view text);
+
+// The one that is written, else its scheme's.
+[[nodiscard]] std::string port_of(const Url& url);
 
 // `host` is a URL's, without the port.
 [[nodiscard]] bool is_loopback_host(std::string_view host);

@@ -91,8 +91,7 @@ class Pull {
         hopeful[index] = worth_retrying_;
       }
       if (most_held_ > before) fruitless = 0;
-      if (fruitless == most_fruitless_rounds || Clock::now() >= deadline_ ||
-          std::find(hopeful.begin(), hopeful.end(), true) == hopeful.end()) {
+      if (fruitless == most_fruitless_rounds || Clock::now() >= deadline_ || !has_item(hopeful, true)) {
         return summary(failures);
       }
       if (fruitless > 0) TRY(pause_for(std::chrono::milliseconds(125 << fruitless), stop_));
@@ -223,7 +222,7 @@ class Pull {
     for (std::size_t index = 0; index < routes_.size(); ++index) {
       const Error failure = failures[index].value_or(Error{.problem = "not tried, as time ran out"});
       answers.push_back(fmt::format("{}: {}", routes_[index].endpoint.url(), failure.problem));
-      if (!failure.remedy.empty() && std::find(remedies.begin(), remedies.end(), failure.remedy) == remedies.end()) {
+      if (!failure.remedy.empty() && !has_item(remedies, failure.remedy)) {
         remedies.push_back(failure.remedy);
       }
     }

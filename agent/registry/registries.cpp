@@ -64,7 +64,7 @@ class RegistriesReader {
     Pairs found = pairs(node, name);
     std::map<std::string, int> lines;
     std::erase_if(found, [&](const YamlPair* pair) {
-      if (std::find(known.begin(), known.end(), pair->key) != known.end()) {
+      if (has_item(known, pair->key)) {
         note_repeat(lines, pair->key, pair->line);
         return false;
       }
@@ -154,7 +154,7 @@ class RegistriesReader {
       const auto endpoint = parse_endpoint(text);
       if (!endpoint) {
         warn(item.line, "this endpoint is left out: " + endpoint.error().problem, endpoint.error().remedy);
-      } else if (std::find(endpoints.begin(), endpoints.end(), *endpoint) != endpoints.end()) {
+      } else if (has_item(endpoints, *endpoint)) {
         warn(item.line, fmt::format("the endpoint {} is listed twice", endpoint->url()), "remove this one");
       } else {
         endpoints.push_back(*endpoint);

@@ -63,7 +63,7 @@ bool exempts(std::string rule, const Url& url) {
   const auto address = parse_address(url.host.starts_with('[') ? url.host.substr(1, url.host.size() - 2) : url.host);
   if (const auto range = parse_cidr(rule)) return address && range->contains(*address);
   if (const auto single = parse_address(rule)) return address == single;
-  const std::string port = ":" + (!url.port.empty() ? url.port : url.scheme == "https" ? "443" : "80");
+  const std::string port = ":" + port_of(url);
   if (rule.ends_with(port)) rule.resize(rule.size() - port.size());
   if (rule.starts_with("*.")) rule.erase(0, 1);
   return !rule.empty() && (url.host == rule || url.host.ends_with(rule.starts_with('.') ? rule : "." + rule));

@@ -5,6 +5,7 @@
 #include "base/crypto.h"
 #include "base/files.h"
 #include "base/json.h"
+#include "registry/endpoint.h"
 
 namespace podstage {
 namespace {
@@ -30,6 +31,11 @@ HttpTls http_tls(const Root& root, const RegistryTls& tls) {
     result.key_file = root / tls.key_file;
   }
   return result;
+}
+
+// A move from http to https stays with the server, as many registries answer plain http with one.
+bool is_same_server(const Url& from, const Url& to) {
+  return from.host == to.host && (from.scheme == to.scheme ? port_of(from) == port_of(to) : to.scheme == "https");
 }
 
 // Such as MANIFEST_UNKNOWN. The rest of a server's text is not repeated: it may echo credentials.
@@ -66,21 +72,27 @@ RegistrySession::RegistrySession(Root root, RegistryRoute route, Environment pro
 Result<HttpResponse> RegistrySession::get(const std::string& resource, HttpRequest request) {
   request.url = fmt::format("{}/{}/{}", route_.endpoint.url(), route_.repository, resource);
   if (!route_.mirrored.empty()) request.url += "?ns=" + url_encode(route_.mirrored);
-  bool challenged = false;  // Once for each request, as a token may expire during a long pull.
+  Arrival arrival = TRY(follow(request, authorization_));
+  // Once for each request, as a token may expire during a long pull.
+  if (arrival.response.status == 401 && arrival.at_home) {
+    TRY(authenticate(arrival.response.header("www-authenticate")));
+    arrival = TRY(follow(request, authorization_));
+  }
+  if (!arrival.response.ok()) return refusal(arrival.response, fmt::format("{}/{}", route_.repository, resource));
+  return std::move(arrival.response);
+}
+
+Result<RegistrySession::Arrival> RegistrySession::follow(HttpRequest request, const std::string& authorization) {
+  const auto home = parse_url(request.url);
   for (int hop = 0; hop <= most_redirects; ++hop) {
     const auto url = parse_url(request.url);
-    const bool at_home = url && url->scheme == route_.endpoint.scheme && url->authority() == route_.endpoint.host;
+    const bool at_home = home && url && is_same_server(*home, *url);
     request.headers.erase("Authorization");
-    if (at_home && !authorization_.empty()) request.headers["Authorization"] = authorization_;
+    if (at_home && !authorization.empty()) request.headers["Authorization"] = authorization;
+    if (!at_home) request.body.clear();  // It holds a refresh token, if anything.
     HttpResponse response = TRY(send(request));
-    if (response.ok()) return response;
-    if (!response.redirect.empty()) {
-      request.url = response.redirect;
-    } else if (response.status == 401 && at_home && !std::exchange(challenged, true)) {
-      TRY(authenticate(response.header("www-authenticate")));
-    } else {
-      return refusal(response, fmt::format("{}/{}", route_.repository, resource));
-    }
+    if (response.redirect.empty()) return Arrival{std::move(response), at_home};
+    request.url = response.redirect;
   }
   return fail(fmt::format("more than {} redirects", most_redirects));
 }
@@ -137,9 +149,8 @@ Result<std::string> RegistrySession::fetch_token(std::map<std::string, std::stri
                                url_encode(route_.config.auth->identity_token));
   } else {
     request.url += (contains(request.url, "?") ? "&" : "?") + query;
-    if (const std::string basic = basic_authorization(); !basic.empty()) request.headers["Authorization"] = basic;
   }
-  const HttpResponse response = TRY(send(request));
+  const HttpResponse response = TRY(follow(request, request.body.empty() ? basic_authorization() : "")).response;
   if (!response.ok()) return refusal(response, "a token from " + realm->authority());
   const Json answer = parse_json(response.body, {}).value_or(Json{});
   for (const char* key : {"token", "access_token"}) {

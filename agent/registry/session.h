@@ -22,6 +22,12 @@ class RegistrySession {
   [[nodiscard]] bool worth_retrying() const { return worth_retrying_; }
 
  private:
+  struct Arrival {
+    HttpResponse response;
+    bool at_home = false;  // No redirect has led to another server.
+  };
+
+  Result<Arrival> follow(HttpRequest request, const std::string& authorization);
   Result<HttpResponse> send(HttpRequest request);
   Result<> authenticate(const std::string& challenge);
   Result<std::string> fetch_token(std::map<std::string, std::string> challenge);

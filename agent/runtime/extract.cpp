@@ -3,20 +3,34 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <fcntl.h>
+#include <zlib.h>
 
 #include <algorithm>
 
 #include "base/clock.h"
-#include "base/crypto.h"
 #include "base/files.h"
 
 namespace podstage {
 namespace {
 
 constexpr std::size_t most_runtime_entries = 100'000;
-constexpr std::size_t extract_block = 256 * kib;  // Stays in the processor's cache from the read to the hash.
+constexpr std::size_t extract_block = 256 * kib;  // Stays in the processor's cache from the read to the sum.
 constexpr std::string_view whiteout_prefix = ".wh.";
 constexpr std::string_view opaque_whiteout = ".wh..wh..opq";
+
+// It only has to show later damage, as the layers are verified. SHA-256 would add a second to a cold start.
+class Checksum {
+ public:
+  void update(std::string_view bytes) {
+    sum_ = ::crc32_z(sum_, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
+    size_ += bytes.size();
+  }
+  [[nodiscard]] std::string text() const { return fmt::format("{} bytes, crc32 {:08x}", size_, sum_); }
+
+ private:
+  uLong sum_ = 0;
+  std::uint64_t size_ = 0;
+};
 
 // Without "./" or a leading slash.
 Result<fs::path> confined(const char* name) {
@@ -159,20 +173,20 @@ class Extraction {
   Result<> add_file(const fs::path& path, mode_t stored_mode, archive* reader) {
     const fs::path place = TRY(make_way(path));
     const Fd file = TRY(open_file(place, O_WRONLY | O_CREAT | O_EXCL));
-    Sha256 hash;
+    Checksum checksum;
     std::size_t blocks = 0;
     while (const la_ssize_t count = archive_read_data(reader, buffer_.data(), buffer_.size())) {
       if (count < 0) return damaged(reader);
       if (stop_.stop_requested()) return interrupted();
       const std::string_view bytes(buffer_.data(), count);
-      hash.update(bytes);
+      checksum.update(bytes);
       TRY(write_all(file.get(), bytes, place));
       if (++blocks % 32 == 0) start_writeback(file);
     }
     start_writeback(file);
     const mode_t mode = stored_mode & 0755;
     if (::fchmod(file.get(), mode ? mode : 0755) != 0) return path_failure("write", place);
-    entries_[path] = {.type = AE_IFREG, .layer = layer_, .fingerprint = hash.finish()};
+    entries_[path] = {.type = AE_IFREG, .layer = layer_, .fingerprint = checksum.text()};
     return {};
   }
 
@@ -226,13 +240,13 @@ Result<std::string> fingerprint_of(const fs::path& path) {
   const fs::path target = fs::read_symlink(path, not_a_link);
   if (!not_a_link) return fmt::format("-> {}", target);
   const Fd file = TRY(open_file(path, O_RDONLY | O_NONBLOCK));
-  Sha256 hash;
+  Checksum checksum;
   std::vector<char> buffer(extract_block);
   while (const ssize_t count = TEMP_FAILURE_RETRY(::read(file.get(), buffer.data(), buffer.size()))) {
     if (count < 0) return path_failure("read", path);
-    hash.update({buffer.data(), static_cast<std::size_t>(count)});
+    checksum.update({buffer.data(), static_cast<std::size_t>(count)});
   }
-  return hash.finish();
+  return checksum.text();
 }
 
 }  // namespace podstage

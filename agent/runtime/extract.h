@@ -7,7 +7,7 @@
 
 namespace podstage {
 
-// Relative path, then a file's SHA-256 or, for a symbolic link, "-> target".
+// Relative path, then a file's size and CRC-32 or, for a symbolic link, "-> target".
 using Fingerprints = std::map<std::string, std::string>;
 
 // Applies layers, lowest first, to an empty folder that nobody else writes to, and syncs the result.

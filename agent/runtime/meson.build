@@ -3,3 +3,4 @@ sources = files(
   'pull.cpp',
   'runtimes.cpp',
 )
+uses = dependency('zlib', include_type: 'system')

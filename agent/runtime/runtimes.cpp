@@ -213,8 +213,7 @@ Result<Strings> Runtimes::retire(const Strings& keep) const {
   Strings old = TRY(list_directory(parent));
   std::erase_if(old, [&](const std::string& id) {
     return !is_runtime_id(id) || id == current || id + "\n" == previous ||
-           (current_version && version_in_id(id) > current_version) ||
-           std::find(keep.begin(), keep.end(), id) != keep.end();
+           (current_version && version_in_id(id) > current_version) || has_item(keep, id);
   });
   if (old.empty()) return old;
 

@@ -27,7 +27,7 @@ class Runtimes {
 
   // RKE2's test, and no file that podstage unpacked has gone. Reads no program.
   [[nodiscard]] bool is_complete(const std::string& id) const;
-  // Also compares each file with its digest; of a folder that RKE2 unpacked, it can only look for the programs.
+  // Also compares each file with its checksum; of a folder that RKE2 unpacked, it can only look for the programs.
   [[nodiscard]] Result<> verify(const std::string& id) const;
   // The complaint, if the folder was unpacked from another image than the one that `source` holds under its tag.
   [[nodiscard]] std::optional<Error> conflict(const std::string& id, const std::string& image_id,

@@ -209,7 +209,7 @@ def test_a_check_that_is_stuck_in_the_kernel_is_left_behind(healthy):
 
 
 @pytest.mark.parametrize("kind, damage, cause", [
-    ("healthy", lambda path: path.write_text("#!/bin/sh\n"), "bin/runc has changed"),
+    ("healthy", lambda path: path.write_text(path.read_text().upper()), "bin/runc has changed"),
     ("healthy", Path.unlink, "bin/runc is missing"),
     ("stock", lambda path: path.write_text(""), "bin/runc is missing or empty"),
     ("stock", lambda path: path.chmod(0o644), "bin/runc is not executable"),

@@ -222,6 +222,30 @@ def test_credentials_do_not_follow_a_redirect_to_another_host(node, plain):
     assert {request.headers["Authorization"] for request in storage.requests} == {None}
 
 
+def test_credentials_follow_a_redirect_to_https_on_the_same_host(node, guarded):
+    with serving(lambda request: (308, {"Location": guarded["basic"].url + request.path}, b"")) as front:
+        use_mirrors(node, front.url, auth=LOGIN, tls={"insecure_skip_verify": True})
+        assert_pulls(node)
+
+
+def test_a_token_service_may_redirect_and_a_token_may_expire(node, plain):
+    tokens = []
+
+    def answer(request):
+        if request.path.startswith("/moved"):
+            return 302, {"Location": "/token"}, b""
+        if request.path == "/token" and request.headers["Authorization"] == f"Basic {BASIC}":
+            tokens.append(f"once-{len(front.requests)}")
+            return 200, {}, json.dumps({"token": tokens[-1]}).encode()
+        if tokens and request.headers["Authorization"] == f"Bearer {tokens.pop()}":
+            return forward(request, plain)
+        return 401, {"WWW-Authenticate": f'Bearer realm="{front.url}/moved"'}, b""
+
+    with serving(answer) as front:
+        use_mirrors(node, front.url, auth=LOGIN)
+        assert_pulls(node)
+
+
 def test_a_download_that_keeps_breaking_off_is_resumed(node, plain):
     def answer(request):
         status, headers, body = forward(request, plain)

@@ -1,0 +1,70 @@
+"""Those of doctor's checks that need systemd, a kubelet or cloud-init."""
+
+import re
+import shutil
+from contextlib import contextmanager
+
+from support.cluster import ClusterNode
+from support.doctor import PATIENT, complaints, only_complaint
+from support.kubernetes import RELEASES
+from support.node import DATA
+from support.system import eventually
+
+SCHEDULER = f"{DATA}/agent/pod-manifests/kube-scheduler.yaml"
+
+
+def examine(node, *flags):
+    return node.report("doctor", *PATIENT, *flags, status=None)
+
+
+def wait_healthy(node):
+    eventually(lambda: not complaints(examine(node)).keys() & {"pods", "services"}, "the pods and units to be healthy")
+
+
+@contextmanager
+def undone_by(node, script):
+    try:
+        yield
+    finally:
+        node.sh(script)
+    wait_healthy(node)
+
+
+def test_a_healthy_server_gives_no_warning(server):
+    report = examine(server)
+    assert complaints(report) == {}
+    assert [check["name"] for check in report["checks"] if check["status"] != "ok"] == ["upgrade"]
+
+
+def test_a_user_without_root_rights_is_told_what_was_skipped(server):
+    said = server.run("runuser", "--user=nobody", "--", "podstage", "doctor", *PATIENT, status=None).stdout
+    assert any(line.split() == ["skipped", "pods", "needs", "root"] for line in said.splitlines()), said
+
+
+def test_a_pod_that_keeps_restarting_is_quoted_without_the_api_server(server):
+    api_server = server.run("pidof", "kube-apiserver").stdout.strip()
+    server.run("cp", SCHEDULER, "/root/scheduler.yaml")
+    with undone_by(server, f"kill -CONT {api_server}; cp /root/scheduler.yaml {SCHEDULER}"):
+        server.write(SCHEDULER, re.sub(r"uid: .*", "uid: broken", server.read(SCHEDULER)).replace("--profiling", "--profilling"))
+        eventually(lambda: "after 1 restart" in complaints(examine(server)).get("pods", ""), "a restart")
+        server.run("kill", "-STOP", api_server)
+        said = complaints(server.report("doctor", "--timeout", "5", status=1))["pods"]
+    assert "kube-scheduler is not healthy, after" in said and "unknown flag: --profilling" in said
+    assert "kube-apiserver is not healthy" in said
+
+
+def test_a_stopped_service_and_pods_near_max_pods(server):
+    with undone_by(server, f"systemctl start {server.unit}"):
+        server.run("systemctl", "stop", server.unit)
+        assert "podstage-server.service is not running" in only_complaint(examine(server), "services", "warning")
+    said = complaints(examine(server, "--release", RELEASES["1.34"], "--kubelet-arg", "max-pods=5"))["upgrade"]
+    assert "of max-pods=5 run here" in said
+
+
+def test_a_machine_whose_cloud_init_got_no_user_data():
+    with ClusterNode("bare", 200) as node:
+        shutil.rmtree(node.on_disk("/etc/rancher"))
+        node.seed_cloud_init("")
+        node.boot().sh("cloud-init status --wait; dpkg --install /opt/podstage/podstage_*.deb")
+        said = complaints(examine(node))["boot"]
+    assert "no configuration arrived" in said and "cloud-init got no user data" in said
