@@ -137,9 +137,3 @@ class ClusterNode(Machine):
             if one["status"] == "running" and notes["io.kubernetes.cri.container-type"] == "container":
                 running[notes["io.kubernetes.cri.sandbox-name"].removesuffix(f"-{self.name}")] = one["id"]
         return running
-
-
-if __name__ == "__main__":
-    kubernetes.download_all()
-    for minor in kubernetes.RELEASES:
-        bundle.bootable(minor)
