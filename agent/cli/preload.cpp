@@ -25,13 +25,17 @@ class Preloader {
   explicit Preloader(const Invocation& invocation) : invocation_(invocation), watching_(invocation.has(watch_option)) {}
 
   Result<PreloadReport> pass(const std::stop_token& stop) {
-    const NodeConfig config = TRY(load_inputs(invocation_)).config;
+    const Inputs inputs = TRY(load_inputs(invocation_));
+    const NodeConfig& config = inputs.config;
     const Registries registries = TRY(read_registries(invocation_.root, config.settings.private_registry));
     PreloadJob job{.root = invocation_.root,
                    .config = config,
                    .registries = registries,
                    .needed = needed_images(config),
                    .keep_rke2_cache = watching_};
+    if (const auto& running = inputs.ledger.current) {
+      for (const NeededImage& image : needed_images(running->recipe.config())) job.keep.push_back(image.reference);
+    }
     job.on_runtime = [&](const fs::path&) { return provide_containerd(job, stop); };
     return preload(job, stop);
   }

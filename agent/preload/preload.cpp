@@ -214,12 +214,14 @@ class PreloadPass {
     if (adopted == Pins::Adopted::pinned && before_.listed.contains(image.canonical())) {
       report_.restored.push_back(image.canonical());
     }
-    listed_.insert(image.canonical());
     return true;
   }
 
   Result<> adopt_or_pull(const Reference& image, const std::optional<Origin>& origin) {
-    if (TRY(adopt(image))) return {};
+    if (TRY(adopt(image))) {
+      listed_.insert(image.canonical());
+      return {};
+    }
     const auto is_it = [&](const Reference& named) { return provides({named}, image, config_.settings); };
     const auto withholds_it = [&](const Archive& one) {
       return has_failed(one) && std::ranges::any_of(one.record.withheld, is_it);

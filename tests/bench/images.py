@@ -145,16 +145,16 @@ def speed(archive, programs, runs):
 
 
 def size_below(folder):
-    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file()) / MIB
+    return sum(path.lstat().st_blocks for path in folder.rglob("*")) * 512 / MIB
 
 
 def upgrade(programs):
-    """The runtime and Kubernetes change; etcd's layers and the add-ons stay."""
+    """The runtime and Kubernetes change; etcd's layers and the add-ons stay. New are blobs, snapshots and the runtime."""
     earlier = bundle.tarball("earlier", "1.33", lambda: [*bundle.core_images("1.33"), *bundle.addon_images()])
     following = bundle.benchmark()
     with cold_node(earlier, programs) as node:
         with_podstage(node, EARLIER)
-        kept = [node.containerd.root / "io.containerd.content.v1.content", node.data / "data"]
+        kept = [node.containerd.root, node.data / "data"]
         before = sum(map(size_below, kept))
         shutil.copy(following, node.archive)
         os.sync()

@@ -7,7 +7,7 @@ import pytest
 
 from support.archives import image
 from support.containerd import Containerd
-from support.image_node import LEAST, ImageNode, large
+from support.image_node import LEAST, LEAST_NAMES, ImageNode, large
 from support.registry import PASSWORD, USER, Registry, basic_auth, forward, serving
 from support.system import eventually
 
@@ -49,7 +49,7 @@ def test_lists_as_people_write_them(online, registry):
         errors = re.findall(r"error: \S*/(site.txt:\d+): ", online.preload(status=1).stderr)
     assert errors == ["site.txt:5", "site.txt:4"]
     tags, records = pinned(online)
-    assert tags == {"docker.io/library/redis:latest", "docker.io/site/app:0", LEAST[1].canonical}
+    assert tags == {"docker.io/library/redis:latest", "docker.io/site/app:0", *LEAST_NAMES}
     assert "io.cattle.rke2.pinned" in records[f"docker.io/site/by-digest@{registry.digest}"]["labels"]
 
     # The registry is gone, and nothing needs it.

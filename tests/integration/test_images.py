@@ -123,6 +123,8 @@ def test_layers_come_out_as_containerd_unpacks_them(placing, scratch):
         layer_of(entry("a"), entry("b", tarfile.LNKTYPE, linkname="a")),
         layer_of(entry("pipe", tarfile.FIFOTYPE)),
         layer_of(entry("marked", pax_headers={"SCHILY.xattr.user.mark": "yes"})),
+        layer_of(entry("/rooted")),
+        layer_of(entry("up", folder), entry("up/../beside")),
         layer_of(entry("twice"), entry("twice", mode=0o600)),
         layer_of(entry("real", folder), entry("via", link, linkname="real"), entry("via/file")),
     ]
