@@ -190,6 +190,8 @@ Result<bool> ensure_running(const Daemon& daemon, const std::stop_token& stop) {
               fmt::format("see `systemctl list-jobs` and `journalctl -u {}`", daemon.unit));
 }
 
+Result<> restart_unit(std::string_view unit) { return TRY(Systemd::connect()).call("RestartUnit", unit, "replace"); }
+
 Result<> stop_unit(std::string_view unit) {
   if (TRY(unit_state(unit)).phase == UnitState::Phase::stopped) return {};
   return TRY(Systemd::connect()).call("StopUnit", unit, "replace");

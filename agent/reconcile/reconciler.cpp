@@ -176,6 +176,7 @@ Result<std::string> Reconciler::change(Pass& pass, const Occasion& occasion) {
   std::string outcome = TRY(change.run());
   if (node.credentials.waiting) {
     warnings_.warn(event::waiting, *node.credentials.waiting);
+    static_cast<void>(stager_.wait_for_pass(occasion.stop));  // Its progress would overwrite the status.
     log::status(node.credentials.waiting->problem);
     // The service ends this pass when the credentials arrive.
     while (live_ && is_service() && occasion.booting) TRY(pause_for(std::chrono::hours(24), occasion.stop));

@@ -26,7 +26,7 @@ MaybeFault Rollout::run() {
   stager_.containerd_is_up();
   if (manner_.live && node_.credentials.waiting) return std::nullopt;  // The kubelet could only fail.
   if (auto fault = TRY(require_images())) return fault;
-  if (auto fault = TRY(change_daemon(*node_.recipe.daemon("kubelet")))) return fault;
+  if (auto fault = TRY(change_kubelet(*node_.recipe.daemon("kubelet")))) return fault;
 
   TRY(remove_disabled_pods());
   std::optional<Fault> unguarded_fault;
@@ -80,6 +80,22 @@ MaybeFault Rollout::change_daemon(const Daemon& daemon) {
   log::info(event::daemon_started, fmt::format("started {} in {}", daemon.name, took.text()),
             {.component = daemon.name});
   return std::nullopt;
+}
+
+// A kubelet lets go of a pod only once it has heard from the API server, and holds the successor back until then.
+MaybeFault Rollout::change_kubelet(const Daemon& kubelet) {
+  const auto is_replaced = [&](const StaticPod& pod) {
+    const ComponentChange* change = plan_.find(pod.name);
+    return change != nullptr && change->action == Action::restart && !is_left_alone(pod);
+  };
+  if (!manner_.live || std::ranges::none_of(node_.pods.pods, is_replaced)) return change_daemon(kubelet);
+  const bool starts = !TRY(is_current(kubelet));
+  const auto api = std::ranges::find(node_.pods.pods, Component::kube_apiserver, &StaticPod::component);
+  kubelet_lacks_api_ = (starts || manner_.booting) && api != node_.pods.pods.end() &&
+                       !PodView(root_, node_.config, stop_).health(*api).healthy();
+  if (auto fault = TRY(change_daemon(kubelet))) return fault;
+  if (!starts || kubelet_lacks_api_ || hold(kubelet.name) > Clock::duration{}) return std::nullopt;
+  return monitor_.verify(kubelet, std::chrono::seconds(3));  // It does not tell when it has heard.
 }
 
 // No running pod is replaced until the images of all that change are there.
@@ -142,6 +158,9 @@ MaybeFault Rollout::change_pod(const StaticPod& pod) {
   TRY(ensure_file(root_, pod.list, node_.config.layout().agent()));
   TRY(ensure_file(root_, pod.manifest, node_.config.layout().agent()));
   if (change != nullptr) {
+    // The API server cannot come before these two. A new kubelet has never known their old pods.
+    const bool carries_api = pod.component == Component::etcd || pod.component == Component::kube_apiserver;
+    if (kubelet_lacks_api_ && carries_api && change->action == Action::restart) TRY(restart_unit(kubelet_unit));
     monitor_.started(pod.name);
     const std::string verb = change->drifted ? "restored" : change->action == Action::start ? "wrote" : "replaced";
     // On a first boot, the line that says it is healthy is enough.

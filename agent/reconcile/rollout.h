@@ -30,6 +30,7 @@ class Rollout {
  private:
   [[nodiscard]] Result<> write_shared_files();
   [[nodiscard]] MaybeFault change_daemon(const Daemon& daemon);
+  [[nodiscard]] MaybeFault change_kubelet(const Daemon& kubelet);
   [[nodiscard]] MaybeFault require_images();
   [[nodiscard]] Result<> remove_disabled_pods();
   [[nodiscard]] Result<> await_needs(const StaticPod& pod);
@@ -45,6 +46,7 @@ class Rollout {
   Stager& stager_;
   std::stop_token stop_;
   Monitor monitor_;
+  bool kubelet_lacks_api_ = false;
 };
 
 }  // namespace podstage

@@ -4,6 +4,7 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/lock.h"
+#include "pki/worker.h"
 #include "reconcile/preview.h"
 #include "reconcile/reconciler.h"
 #include "service/control.h"
@@ -29,7 +30,7 @@ class Service {
         watches_(loop_, request_.root,
                  {.on_inputs = [this] { ready_ ? check() : boot(); },
                   .on_manifests = [this] { check(); },
-                  .on_upkeep = [this] { ready_ ? keep_up() : boot_if_worker(); },
+                  .on_upkeep = [this] { ready_ ? keep_up() : boot_if_credentials_came(); },
                   .on_images = [this] { ready_ || worker_.busy() ? reconciler_.stager().again() : boot(); }}),
         reconciler_(
             request_, /*live=*/request_.root.is_host(),
@@ -87,8 +88,10 @@ class Service {
     });
   }
 
-  void boot_if_worker() {
-    if (request_.role == Role::agent) boot();
+  void boot_if_credentials_came() {
+    // The watch also fires when the pass itself makes the file's folder.
+    const auto inputs = gather_inputs(request_);
+    if (inputs && path_exists(request_.root / installed_credentials_path(inputs->config.layout()))) boot();
   }
 
   void resume() {
