@@ -10,18 +10,24 @@ namespace podstage {
 namespace {
 
 char32_t code_point(std::string_view character) {
-  char32_t code = static_cast<unsigned char>(character[0]) & (character.size() == 1 ? 0x7fU : 0x7fU >> character.size());
+  char32_t code =
+      static_cast<unsigned char>(character[0]) & (character.size() == 1 ? 0x7fU : 0x7fU >> character.size());
   for (const unsigned char byte : character.substr(1)) code = (code << 6) | (byte & 0x3fU);
   return code;
 }
 
 // Errs towards quotes, so that no version of YAML reads the text as a number, a date or anything but itself.
 bool can_be_plain(const std::string& text) {
-  const auto is_word = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '/'; };
-  const auto is_safe = [&](char letter) { return is_word(letter) || contains("-_.=,:+*@?", {&letter, 1}); };
+  const auto is_word = [](char letter) {
+    return (letter >= 'a' && letter <= 'z') || (letter >= 'A' && letter <= 'Z') || (letter >= '/' && letter <= '9');
+  };
+  const auto is_safe = [&](char letter) {
+    return is_word(letter) || std::string_view("-_.=,:+*@?").find(letter) != std::string_view::npos;
+  };
   const std::size_t start = text.starts_with("--") ? 2 : 0;
   return text.size() > start && is_word(text[start]) && std::ranges::all_of(text, is_safe) && !text.ends_with(':') &&
-         text.find_first_not_of("0123456789_:.+-eETtZ") != std::string::npos && to_lower(text) != "null" &&
+         text.find_first_not_of("0123456789_:.+-eETtZ") != std::string::npos &&
+         (text.size() != 4 || to_lower(text) != "null") &&
          !(text.starts_with('0') && contains("xXoObB", text.substr(1, 1))) &&
          yaml_to_json({.kind = YamlNode::Kind::scalar, .text = text, .plain = true}).is_string();
 }
@@ -80,7 +86,8 @@ std::size_t utf8_length(std::string_view text) {
   const auto length = static_cast<std::size_t>(std::countl_one(static_cast<unsigned char>(text[0])));
   if (length == 0) return 1;
   const auto continues = [](unsigned char byte) { return (byte & 0xc0U) == 0x80; };
-  if (length == 1 || length > 4 || length > text.size() || !std::ranges::all_of(text.substr(1, length - 1), continues)) {
+  if (length == 1 || length > 4 || length > text.size() ||
+      !std::ranges::all_of(text.substr(1, length - 1), continues)) {
     return 0;
   }
   constexpr std::array<char32_t, 5> lowest{0, 0, 0x80, 0x800, 0x10000};

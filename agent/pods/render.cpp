@@ -1,11 +1,11 @@
 #include "base/crypto.h"
 #include "base/json.h"
 #include "base/yaml.h"
-#include "release/differences.h"
 #include "pods/etcd_config.h"
 #include "pods/mounts.h"
 #include "pods/pod_arguments.h"
 #include "pods/side_files.h"
+#include "release/differences.h"
 
 namespace podstage {
 namespace {
@@ -36,12 +36,15 @@ void add_probes(Json& container, const Layout& layout, const PodRow& row, const 
     std::string_view path;
     int delay, period, failures;
   };
-  for (const auto& [name, path, delay, period, failures] : {Probe{"livenessProbe", row.liveness, 10, 10, 8},
-                                                            Probe{"startupProbe", row.startup, 10, 10, 24},
-                                                            Probe{"readinessProbe", row.readiness, 0, 1, 3}}) {
+  for (const auto& [name, path, delay, period, failures] :
+       {Probe{"livenessProbe", row.liveness, 10, 10, 8}, Probe{"startupProbe", row.startup, 10, 10, 24},
+        Probe{"readinessProbe", row.readiness, 0, 1, 3}}) {
     if (path.empty()) continue;
     std::map<std::string, int> timings = own.probes.contains(name) ? own.probes.at(name) : std::map<std::string, int>{};
-    timings.insert({{"initialDelaySeconds", delay}, {"timeoutSeconds", 15}, {"periodSeconds", period}, {"failureThreshold", failures}});
+    timings.insert({{"initialDelaySeconds", delay},
+                    {"timeoutSeconds", 15},
+                    {"periodSeconds", period},
+                    {"failureThreshold", failures}});
     if (row.probe_method == ProbeMethod::kubectl) timings["periodSeconds"] = std::max(timings["periodSeconds"], 5);
     std::erase_if(timings, [](const auto& timing) { return timing.second == 0; });
     container[name] = probe_action(layout, row, path);
@@ -124,10 +127,13 @@ Json pod_metadata(const NodeConfig& config, const StaticPod& pod, const PodFacts
 
 // The kubelet's probes ask "localhost"; this asks the family that the program was told to listen on.
 std::string health_url(const NodeConfig& config, const StaticPod& pod, const PodRow& row) {
-  const Argument* bound = find_argument(pod.arguments, pod.component == Component::kube_proxy ? "healthz-bind-address" : "bind-address");
-  const bool ipv6 = bound != nullptr ? bound->value.starts_with("::") || bound->value.starts_with('[') : config.loopback().ipv6;
-  return fmt::format("{}://{}:{}{}", row.probe_method == ProbeMethod::http ? "http" : "https", IpAddress::loopback(ipv6).host(),
-                     row.ports.back().number, row.readiness.empty() ? row.liveness : row.readiness);
+  const Argument* bound =
+      find_argument(pod.arguments, pod.component == Component::kube_proxy ? "healthz-bind-address" : "bind-address");
+  const bool ipv6 =
+      bound != nullptr ? bound->value.starts_with("::") || bound->value.starts_with('[') : config.loopback().ipv6;
+  return fmt::format("{}://{}:{}{}", row.probe_method == ProbeMethod::http ? "http" : "https",
+                     IpAddress::loopback(ipv6).host(), row.ports.back().number,
+                     row.readiness.empty() ? row.liveness : row.readiness);
 }
 
 StaticPod render_pod(const NodeConfig& config, Component component, const PodFacts& facts) {
@@ -148,18 +154,23 @@ StaticPod render_pod(const NodeConfig& config, Component component, const PodFac
                 {"metadata", pod_metadata(config, pod, facts)},
                 {"spec", pod_spec(config, pod, row, mounts, facts)},
                 {"status", Json::object()}};
-  manifest["metadata"]["uid"] = pod.uid = sha256_hex(to_yaml(manifest)).substr(0, 32);
+  manifest["metadata"]["uid"] = pod.uid =
+      sha256_hex(manifest.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace)).substr(0, 32);
   pod.manifest = {.path = manifest_path(config.layout(), component),
                   .content = to_yaml(manifest),
                   .mode = config.settings.profile == Profile::none ? mode_t{0644} : mode_t{0600}};
-  if (const auto old = facts.manifests.find(component);
-      old != facts.manifests.end() && old->second != pod.manifest.content && same_meaning(old->second, pod.manifest.content)) {
+  if (const auto old = facts.manifests.find(component); old != facts.manifests.end() &&
+                                                        old->second != pod.manifest.content &&
+                                                        same_meaning(old->second, pod.manifest.content)) {
     if (std::string uid = manifest_uid(old->second); !uid.empty()) {
       pod.uid = std::move(uid);
       pod.manifest.content = old->second;
     }
   }
-  pod.list = {.path = list_path(config.layout(), component), .content = pod.image.qualified() + '\n', .mode = 0644, .directory_mode = 0755};
+  pod.list = {.path = list_path(config.layout(), component),
+              .content = pod.image.qualified() + '\n',
+              .mode = 0644,
+              .directory_mode = 0755};
   return pod;
 }
 
@@ -184,7 +195,8 @@ StaticPods render_pods(const NodeConfig& config, const PodFacts& facts) {
     }
   }
   for (const SideFile& side : generated) {
-    const auto pod = std::ranges::find_if(result.pods, [&](const StaticPod& each) { return each.component == side.reader; });
+    const auto pod =
+        std::ranges::find_if(result.pods, [&](const StaticPod& each) { return each.component == side.reader; });
     (pod == result.pods.end() ? result.side_files : pod->side_files).push_back(side.file);
   }
   return result;
