@@ -5,7 +5,9 @@
 namespace podstage {
 namespace {
 
-std::string images_method(std::string_view name) { return fmt::format("/containerd.services.images.v1.Images/{}", name); }
+std::string images_method(std::string_view name) {
+  return fmt::format("/containerd.services.images.v1.Images/{}", name);
+}
 
 ImageRecord image_record(const wire::Image& image) {
   const wire::Descriptor& target = image.target();
@@ -52,6 +54,7 @@ Result<> unlabel_record(const Containerd& containerd, const std::string& name, c
   const Channel& channel = containerd.channel();
   wire::ImageMessage request;
   request.mutable_image()->set_name(name);
+  request.mutable_image()->mutable_target();  // The mask leaves it out, but containerd 2 crashes without one.
   mask_labels(labels, *request.mutable_mask());
   const CallStatus status = channel.call(images_method("Update"), request);
   return status.not_found() ? Result<>{} : channel.check(status, fmt::format("unpin {}", name));

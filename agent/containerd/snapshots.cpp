@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "containerd/channel.h"
+#include "containerd/content.h"
 
 namespace podstage {
 namespace {
@@ -22,8 +23,9 @@ Result<fs::path> upper_folder(const wire::Mounts& prepared) {
   return fail("the snapshot is no overlay");
 }
 
-Result<> apply_layer(const Channel& channel, const ImageLayer& layer, const wire::Mounts& prepared,
+Result<> apply_layer(const Lease& lease, const ImageLayer& layer, const wire::Mounts& prepared,
                      std::string_view action) {
+  const Channel& channel = lease.client().channel();
   wire::Apply apply;
   to_wire(layer.descriptor, *apply.mutable_layer());
   *apply.mutable_mounts() = prepared.mounts();
@@ -34,7 +36,7 @@ Result<> apply_layer(const Channel& channel, const ImageLayer& layer, const wire
                             reply.applied().digest(), layer.diff_id),
                 "save the image again");
   }
-  return {};
+  return label_blob(lease.client(), layer.descriptor.digest, uncompressed_label(layer));
 }
 
 }  // namespace
@@ -59,7 +61,7 @@ Result<> unpack_layer(const Lease& lease, const std::string& snapshotter, const 
   ScopeGuard discard([&] { std::ignore = channel.call(snapshots_method("Remove"), snapshot); });
 
   if (!writer) {
-    TRY(apply_layer(channel, layer, prepared, action));
+    TRY(apply_layer(lease, layer, prepared, action));
   } else if (const Result<> written = upper_folder(prepared).and_then(writer); !written) {
     log::debug(fmt::format("containerd unpacks layer {}: {}", layer.descriptor.digest, written.error().problem));
     discard.dismiss();

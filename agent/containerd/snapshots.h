@@ -10,6 +10,11 @@ namespace podstage {
   return "containerd.io/gc.ref.snapshot." + snapshotter;
 }
 
+// For a layer whose diff id is verified.
+[[nodiscard]] inline Labels uncompressed_label(const ImageLayer& layer) {
+  return {{"containerd.io/uncompressed", layer.diff_id}};
+}
+
 // Fills an empty folder with a layer. If it fails, containerd does the work instead.
 using LayerWriter = std::function<Result<>(const fs::path& folder)>;
 

@@ -7,11 +7,6 @@
 #include "preload/survey.h"
 
 namespace podstage {
-namespace {
-
-Labels uncompressed_label(const ImageLayer& layer) { return {{"containerd.io/uncompressed", layer.diff_id}}; }
-
-}  // namespace
 
 Ingest::Item& Ingest::item(const std::string& key) {
   const std::scoped_lock lock(mutex_);
@@ -102,7 +97,6 @@ Result<bool> Ingest::add_layers(const NamedImage& image, const ImageContent& con
       return false;
     }
     TRY(unpacked);
-    TRY(add_blob(layer.descriptor, uncompressed_label(layer), image.reference));
   }
   return true;
 }

@@ -27,6 +27,8 @@ bin_dir = {cni}
 conf_dir = {cni}
 [plugins."io.containerd.grpc.v1.cri".registry]
 config_path = {hosts}
+[plugins."io.containerd.cri.v1.images"]
+use_local_image_pull = true
 )";
 
 // JSON's escapes are TOML's too.

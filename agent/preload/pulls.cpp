@@ -14,7 +14,7 @@ constexpr std::size_t pulls_at_a_time = 3;
 constexpr int pull_attempts = 4;
 // A one-shot command must give up within a minute on a registry that keeps silent. But a mirror may merely lack some
 // images, with silence behind it, so a few more get a brief chance before the rest are given up.
-constexpr auto longest_silence = 45s;
+constexpr auto longest_silence = 40s;
 constexpr auto brief_silence = 2s;
 constexpr int most_silences = 12;
 

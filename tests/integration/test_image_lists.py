@@ -72,10 +72,9 @@ def test_pulls_run_a_few_at_a_time_and_are_tried_again(online, registry):
         return forward(request, registry)
 
     with serving(answer) as flaky:
-        host = flaky.url.removeprefix("http://")
         online.add("pause.tar", LEAST[1:])
-        (online.images / "site.txt").write_text("".join(f"{host}/site/app:{number}\n" for number in range(6)))
-        mirror(online, registry.url, f"  '{host}':\n    endpoint: ['{flaky.url}']\n")
+        (online.images / "site.txt").write_text("".join(f"site/app:{number}\n" for number in range(6)))
+        mirror(online, flaky.url)
         assert online.preload().stderr.count("pulled ") == 6
     assert max(most) == 3
 

@@ -17,12 +17,11 @@ from support.registry import Registry
 from support.system import ENVIRONMENT, PODSTAGE, SOURCE, eventually, run
 
 image_tools.download_all()  # Now, as the tests have no network.
-BASE = archives.busybox_layer()
 
 
 def pair(tool):
     """Two images that share a layer."""
-    return [large(f"site/{tool}:{tag}", below=[BASE]) for tag in "ab"]
+    return [large(f"site/{tool}:{tag}", below=[archives.layer({"base": tool})]) for tag in "ab"]
 
 
 @contextmanager
@@ -34,7 +33,7 @@ def dockerd(programs, folder):
     with Containerd(folder / "containerd", folder / "run") as containerd:
         places = {"host": host, "containerd": containerd.socket, "config-file": folder / "daemon.json"}
         places |= {name: folder / name for name in ("data-root", "exec-root", "pidfile")}
-        modest = "--bridge=none --iptables=false --ip-forward=false --ip-masq=false --storage-driver=vfs".split()
+        modest = "--bridge=none --iptables=false --ip-forward=false --ip-masq=false --userland-proxy=false --storage-driver=vfs --log-level=error".split()
         command = [programs / "sbin/dockerd", *modest, *(f"--{name}={value}" for name, value in places.items())]
         # Docker 20 keeps a key in /etc/docker.
         private = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs tmpfs /run && mount -t tmpfs tmpfs /etc && exec "$@"', "sh"]
@@ -66,7 +65,8 @@ def made():
 
         platform = f"--platform=linux/{archives.ARCHITECTURE}"
         run(image_tools.crane(), "pull", platform, *map(pushed, pair("crane")), out / "crane.tar")
-        for form, one in zip(("docker-archive", "oci-archive"), pair("skopeo")):
+        for form in ("docker-archive", "oci-archive"):
+            one = large(f"site/skopeo:{form}")
             source, target = f"docker://{pushed(one)}", f"{form}:{out}/skopeo-{form}.tar:{one.canonical}"
             run("skopeo", "--insecure-policy", "copy", "--src-tls-verify=false", source, target)
         with Containerd(scratch / "source", scratch / "source-run") as source:
