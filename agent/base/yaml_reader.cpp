@@ -98,7 +98,9 @@ class YamlBuilder final : public YAML::EventHandler {
     if (depth > limits_.depth) {
       throw YamlRefusal{line, fmt::format("nesting is deeper than the limit of {} levels", limits_.depth), remedy};
     }
-    if (++nodes_ > limits_.nodes || (bytes_ += bytes) > limits_.bytes) {
+    ++nodes_;
+    bytes_ += bytes;
+    if (nodes_ > limits_.nodes || bytes_ > limits_.bytes) {
       throw YamlRefusal{line,
                         fmt::format("the file exceeds the limit of {} values or {}, counting what aliases expand to",
                                     limits_.nodes, format_bytes(limits_.bytes)),

@@ -17,7 +17,7 @@ class FileGatherer {
     const auto status = stat_path(real);
     const auto coming = std::ranges::find(about_to_be_written_, path, &ManagedFile::path);
     const bool is_file = status && S_ISREG(status->st_mode);
-    if (coming != about_to_be_written_.end() && !(status && coming->rewrite == ManagedFile::Rewrite::never)) {
+    if (coming != about_to_be_written_.end() && (!status || coming->rewrite != ManagedFile::Rewrite::never)) {
       facts_.files[path] = coming->content;
     } else if (is_file && ::access(real.c_str(), R_OK) == 0) {
       facts_.files[path] = TRY(read_file(real));
@@ -36,7 +36,8 @@ class FileGatherer {
 
 bool names_own_credential(const Argument& argument) {
   const std::string& path = argument.value;
-  return argument.key == "data-dir" && (path.ends_with(".crt") || path.ends_with(".key") || path.ends_with(".kubeconfig"));
+  return argument.key == "data-dir" &&
+         (path.ends_with(".crt") || path.ends_with(".key") || path.ends_with(".kubeconfig"));
 }
 
 Result<> gather_mounts(const Root& root, const NodeConfig& config, Component component, FileGatherer& files,
@@ -54,7 +55,9 @@ Result<> gather_mounts(const Root& root, const NodeConfig& config, Component com
 
   for (const ExtraMount& mount : config.settings.of(component).extra_mounts) {
     if (const auto status = stat_path(root / mount.source)) {
-      facts.mount_types[mount.source] = S_ISSOCK(status->st_mode) ? "Socket" : S_ISDIR(status->st_mode) ? "Directory" : "File";
+      facts.mount_types[mount.source] = S_ISSOCK(status->st_mode)  ? "Socket"
+                                        : S_ISDIR(status->st_mode) ? "Directory"
+                                                                   : "File";
     }
   }
   return {};

@@ -65,8 +65,9 @@ std::string as_decimal(std::int64_t count, std::int64_t unit) {
 
 std::optional<std::chrono::nanoseconds> parse_go_duration(std::string_view text) {
   static const RE2 term(R"((\d*)\.?(\d*)(ns|us|µs|μs|ms|s|m|h))");
-  static const std::map<std::string, Wide> units{{"ns", 1},         {"us", 1000},   {"µs", 1000},        {"μs", 1000},
-                                                 {"ms", 1'000'000}, {"s", billion}, {"m", 60 * billion}, {"h", 3600 * billion}};
+  static const std::map<std::string, Wide> units{{"ns", 1},           {"us", 1000},         {"µs", 1000},
+                                                 {"μs", 1000},        {"ms", 1'000'000},    {"s", billion},
+                                                 {"m", 60 * billion}, {"h", 3600 * billion}};
   const bool negative = text.starts_with('-');
   if (negative || text.starts_with('+')) text.remove_prefix(1);
   if (text == "0") return std::chrono::nanoseconds{};
@@ -78,7 +79,8 @@ std::optional<std::chrono::nanoseconds> parse_go_duration(std::string_view text)
     std::string unit;
     if (!RE2::Consume(&rest, term, &whole, &fraction, &unit)) return std::nullopt;
     const auto part = scaled(whole, fraction, units.at(unit), 0);
-    if (!part || (total += *part) > INT64_MAX) return std::nullopt;
+    if (!part || total + *part > INT64_MAX) return std::nullopt;
+    total += *part;
   } while (!rest.empty());
   return std::chrono::nanoseconds{static_cast<std::int64_t>(negative ? -total : total)};
 }
@@ -108,7 +110,8 @@ std::optional<Quantity> parse_quantity(std::string_view text) {
   int power = 0;
   for (; digits % base == 0; digits /= base) ++power;
   if (binary) return Quantity{fmt::format("{}{}", digits, binary_suffixes.at(power))};
-  if (amount->style == Amount::Style::exponent && power != 3) return Quantity{fmt::format("{}e{}", digits, 3 * power - 9)};
+  if (amount->style == Amount::Style::exponent && power != 3)
+    return Quantity{fmt::format("{}e{}", digits, 3 * power - 9)};
   return Quantity{fmt::format("{}{}", digits, decimal_suffixes.at(power))};
 }
 
