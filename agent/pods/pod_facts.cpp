@@ -1,3 +1,7 @@
+#include <unistd.h>
+
+#include <algorithm>
+
 #include "pods/mounts.h"
 #include "pods/pod_arguments.h"
 #include "pods/side_files.h"
