@@ -86,7 +86,7 @@ bool grants(const Json& rule, const Json& wanted) {
 }
 
 bool is_same_subject(const Json& subject, const Json& wanted) {
-  return subject.value("kind", "") == wanted["kind"] && subject.value("name", "") == wanted["name"];
+  return subject.value("kind", Json()) == wanted["kind"] && subject.value("name", Json()) == wanted["name"];
 }
 
 // Rights are only ever added, as a newer RKE2 or the operator may have given more. False if there is none to add.

@@ -192,11 +192,6 @@ Result<bool> ensure_running(const Daemon& daemon, const std::stop_token& stop) {
 
 Result<> restart_unit(std::string_view unit) { return TRY(Systemd::connect()).call("RestartUnit", unit, "replace"); }
 
-Result<> stop_unit(std::string_view unit) {
-  if (TRY(unit_state(unit)).phase == UnitState::Phase::stopped) return {};
-  return TRY(Systemd::connect()).call("StopUnit", unit, "replace");
-}
-
 Strings last_journal_lines(std::string_view unit, std::size_t count) {
   sd_journal* opened = nullptr;
   if (sd_journal_open(&opened, SD_JOURNAL_LOCAL_ONLY | SD_JOURNAL_SYSTEM) < 0) return {};

@@ -35,9 +35,8 @@ struct UnitState {
 // After write_daemon_files(): starts or restarts the unit unless it is current, and then returns true.
 // Waits until the new process exists or has exited, but not until it is ready.
 [[nodiscard]] Result<bool> ensure_running(const Daemon& daemon, const std::stop_token& stop);
-// Neither waits, nor stops a pod.
+// Does not wait, and stops no pod.
 [[nodiscard]] Result<> restart_unit(std::string_view unit);
-[[nodiscard]] Result<> stop_unit(std::string_view unit);
 // What the unit's processes wrote last, oldest first. Empty if the journal cannot be read.
 [[nodiscard]] Strings last_journal_lines(std::string_view unit, std::size_t count);
 

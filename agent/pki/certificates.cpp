@@ -96,7 +96,7 @@ Result<> plan_leaf(Planner& planner, const fs::path& folder, mode_t mode, const 
   const fs::path key_path = folder / key_name(leaf.stem);
   const std::string start_anew = fmt::format("restore both from a backup, or remove {} and {} to get a new pair",
                                              path.filename(), key_path.filename());
-  const auto with_remedy = [&](Error error) { return Error{error.origin, error.problem, start_anew}; };
+  const auto with_remedy = [&](const Error& error) { return Error{error.origin, error.problem, start_anew}; };
 
   const auto old_key = TRY(planner.read(key_path));
   const std::string key_text = old_key ? *old_key : TRY(PrivateKey::generate_p256());

@@ -15,7 +15,9 @@ WORKER = "node-name: worker-1\nnode-ip: 10.0.0.2\nserver: https://10.0.0.1:9345\
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     server = Node(tmp_path_factory.mktemp("server"))
-    server.configure("node-name: server-1\nnode-ip: 10.0.0.1\ncluster-cidr: 10.8.0.0/16\ncluster-domain: example.test\n")
+    server.configure(
+        "node-name: server-1\nnode-ip: 10.0.0.1\ncluster-cidr: 10.8.0.0/16\ncluster-domain: example.test\n"
+    )
     rke2.write_credentials(server, "server-1", "10.0.0.1")
     server.write(f"{DATA}/server/db/etcd/member/snap/db", "etcd's data")
     return server
@@ -38,14 +40,18 @@ def install(worker, text, **options):
 def test_one_private_file_without_a_ca_key_gives_a_worker_its_certificates_and_settings(server, worker, scratch):
     before, file = server.snapshot(), scratch / "credentials"
     file.write_text("an older file, open to all")
-    assert not issue(server, "--node-ip=fd00::2", "--node-external-ip=192.0.2.2", name="Worker-1", out=file, umask=0).stderr
+    assert not issue(
+        server, "--node-ip=fd00::2", "--node-external-ip=192.0.2.2", name="Worker-1", out=file, umask=0
+    ).stderr
     assert server.snapshot() == before and stat.S_IMODE(file.stat().st_mode) == 0o600
     secrets = [path.read_text().splitlines()[1] for path in (server.data / "server").rglob("*.key")]
     secrets.append((server.data / "server/cred/passwd").read_text().partition(",")[0])
     assert not [secret for secret in secrets if secret in file.read_text()]
 
     assert not worker.podstage("credentials", "install", file).stderr
-    for stem, (signer, subject, usage, names) in rke2.node_leaves("worker-1", "10.0.0.2", "fd00::2", "192.0.2.2").items():
+    for stem, (signer, subject, usage, names) in rke2.node_leaves(
+        "worker-1", "10.0.0.2", "fd00::2", "192.0.2.2"
+    ).items():
         certificate = worker.data / f"{stem}.crt"
         assert openssl.describe(certificate) == {"subject": subject, "usage": usage, "names": names, "days": 365}
         assert openssl.is_signed_by(certificate, server.data / f"server/tls/{signer}.crt")

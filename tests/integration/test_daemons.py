@@ -26,7 +26,10 @@ def as_containerd_reads_it(node):
 
 def test_the_template_and_drop_ins_are_merged_key_by_key_in_that_order(server):
     password = 'a"\\\n[x] é'
-    server.write("/etc/rancher/rke2/registries.yaml", yaml.safe_dump({"configs": {"r.example:5000": {"auth": {"username": "u", "password": password}}}}))
+    server.write(
+        "/etc/rancher/rke2/registries.yaml",
+        yaml.safe_dump({"configs": {"r.example:5000": {"auth": {"username": "u", "password": password}}}}),
+    )
     server.write("/usr/bin/crun", "#!/bin/sh\n").chmod(0o755)
     server.configure("default-runtime: crun\nnonroot-devices: true\n", "runtime.yaml")
     server.write(f"{ETC}/config.toml.tmpl", '{{ template "base" . }}\n[debug]\nlevel = "warn"\nformat = "json"\n')
@@ -38,7 +41,10 @@ def test_the_template_and_drop_ins_are_merged_key_by_key_in_that_order(server):
 
     config = as_containerd_reads_it(server)
     cri = config["plugins"][CRI]
-    assert (config["root"], config["grpc"]["address"]) == (f"{DATA}/agent/containerd", "/run/k3s/containerd/containerd.sock")
+    assert (config["root"], config["grpc"]["address"]) == (
+        f"{DATA}/agent/containerd",
+        "/run/k3s/containerd/containerd.sock",
+    )
     assert (config["debug"]["level"], config["debug"]["format"]) == ("error", "json")
     assert cri["sandbox_image"] == "index.docker.io/" + archives.release_names()["mirrored-pause"]
     assert (cri["stream_server_port"], cri["device_ownership_from_security_context"]) == ("10010", True)
@@ -54,7 +60,11 @@ def test_a_template_or_drop_in_that_cannot_be_honoured_is_refused_with_the_way_o
     server.podstage("apply")
     for name, text, words in (
         ("config.toml.tmpl", "version = 2\n", "config.toml.d/50-local.toml"),
-        ("config.toml.tmpl", '{{ template "base" . }}\nroot = "{{ .NodeConfig.Containerd.Root }}"\n', "config.toml.tmpl:2"),
+        (
+            "config.toml.tmpl",
+            '{{ template "base" . }}\nroot = "{{ .NodeConfig.Containerd.Root }}"\n',
+            "config.toml.tmpl:2",
+        ),
         ("config.toml.d/bad.toml", "\n\n[debug\n", "bad.toml:3"),
     ):
         file = server.write(f"{ETC}/{name}", text)
@@ -65,9 +75,13 @@ def test_a_template_or_drop_in_that_cannot_be_honoured_is_refused_with_the_way_o
 
 
 def test_the_kubelet_gets_its_configuration_and_the_operators(server):
-    server.write("/etc/kubelet.yaml", "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nmaxPods: 7\n")
+    server.write(
+        "/etc/kubelet.yaml", "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\nmaxPods: 7\n"
+    )
     server.write("/etc/resolv.conf", "nameserver 10.0.0.53\n")
-    server.configure("node-taint: ['on=no:NoSchedule']\nservice-cidr: 10.9.0.0/16\nkubelet-arg: config=/etc/kubelet.yaml\n", "k.yaml")
+    server.configure(
+        "node-taint: ['on=no:NoSchedule']\nservice-cidr: 10.9.0.0/16\nkubelet-arg: config=/etc/kubelet.yaml\n", "k.yaml"
+    )
     server.podstage("apply")
     folder = server.data / "agent/etc/kubelet.conf.d"
     defaults, own = (yaml.safe_load(path.read_text()) for path in sorted(folder.iterdir()))
@@ -81,5 +95,8 @@ def test_the_kubelet_gets_its_configuration_and_the_operators(server):
         "staticPodPath": f"{DATA}/agent/pod-manifests",
     }
     assert {key: defaults[key] for key in wanted} == wanted and own["maxPods"] == 7
-    assert (defaults["authentication"]["anonymous"], defaults["authorization"]["mode"]) == ({"enabled": False}, "Webhook")
+    assert (defaults["authentication"]["anonymous"], defaults["authorization"]["mode"]) == (
+        {"enabled": False},
+        "Webhook",
+    )
     assert yaml.safe_load((server.data / "agent/etc/crictl.yaml").read_text()) == {"runtime-endpoint": endpoint}

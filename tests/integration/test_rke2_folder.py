@@ -22,8 +22,11 @@ def test_a_takeover_is_asked_for_and_then_rewrites_only_the_egress_file_and_the_
     enabled.symlink_to("/usr/local/lib/systemd/system/rke2-server.service")
     before = node.snapshot()
 
+    assert "kube-apiserver" in node.podstage("plan", "--podstage-take-over", status=None).stdout
     refusal = node.podstage("apply", status=1).stderr
-    assert all(words in refusal for words in ("podstage-take-over: true", "port 9345", "etcd snapshots", "Helm controller"))
+    assert all(
+        words in refusal for words in ("podstage-take-over: true", "port 9345", "etcd snapshots", "Helm controller")
+    )
     assert "systemctl disable --now rke2-server" in node.podstage("apply", "--podstage-take-over", status=1).stderr
     assert node.snapshot() == before
 

@@ -31,5 +31,10 @@ def test_containerd_2_knows_every_key_and_gets_drop_ins_merged_key_by_key(tmp_pa
     assert images["pinned_images"]["sandbox"] == "index.docker.io/" + archives.release_names()["mirrored-pause"]
     assert (images["registry"]["config_path"], images["max_concurrent_downloads"]) == (f"{ETC}/certs.d", 9)
     assert images["registry"]["configs"]["r.example"]["auth"]["password"] == "p"
-    assert runtime["device_ownership_from_security_context"] and plugins["io.containerd.grpc.v1.cri"]["stream_server_port"] == "10010"
-    assert {"NoNewKeyring": True, "SystemdCgroup": True}.items() <= runtime["containerd"]["runtimes"]["runc"]["options"].items()
+    assert (
+        runtime["device_ownership_from_security_context"]
+        and plugins["io.containerd.grpc.v1.cri"]["stream_server_port"] == "10010"
+    )
+    assert {"NoNewKeyring": True, "SystemdCgroup": True}.items() <= runtime["containerd"]["runtimes"]["runc"][
+        "options"
+    ].items()

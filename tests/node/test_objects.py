@@ -25,23 +25,31 @@ spec:
 
 
 def config_map(name, value="text"):
-    return f"---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}, namespace: kube-system}}, data: {{a: {value}}}}}\n"
+    metadata = f"{{name: {name}, namespace: kube-system}}"
+    return f"---\n{{apiVersion: v1, kind: ConfigMap, metadata: {metadata}, data: {{a: {value}}}}}\n"
 
 
 def test_the_node_has_the_labels_and_annotations_that_rke2s_pods_rely_on(server):
     metadata = server.get("node", server.name)["metadata"]
     assert [metadata["labels"][f"node-role.kubernetes.io/{role}"] for role in ("control-plane", "etcd")] == ["true"] * 2
-    assert [metadata["annotations"][f"rke2.io/{key}"] for key in ("hostname", "internal-ip")] == [server.name, server.address]
+    assert [metadata["annotations"][f"rke2.io/{key}"] for key in ("hostname", "internal-ip")] == [
+        server.name,
+        server.address,
+    ]
 
 
 def test_manifests_are_applied_as_they_appear_and_a_bad_one_stops_no_other(server):
     server.write(f"{MANIFESTS}/skipped.yaml.skip", "")
     server.write(f"{MANIFESTS}/skipped.yaml", config_map("skipped"))
-    server.write(f"{MANIFESTS}/chart.yaml", "{apiVersion: helm.cattle.io/v1, kind: HelmChart, metadata: {name: my-chart}}")
+    server.write(
+        f"{MANIFESTS}/chart.yaml", "{apiVersion: helm.cattle.io/v1, kind: HelmChart, metadata: {name: my-chart}}"
+    )
     server.write(f"{MANIFESTS}/mixed.yaml", config_map("bad", "[1]") + config_map("good"))
     server.write(f"{MANIFESTS}/widgets.yaml", WIDGETS)
     server.wait_for("widgets.example.org", "first", "--namespace=widgets")
-    assert [one["manager"] for one in server.get("configmap", "good", "--show-managed-fields")["metadata"]["managedFields"]] == ["podstage"]
+    assert [
+        one["manager"] for one in server.get("configmap", "good", "--show-managed-fields")["metadata"]["managedFields"]
+    ] == ["podstage"]
     assert not server.get("configmap", "skipped")
     assert server.journal(f"CONFIG_FILE={MANIFESTS}/mixed.yaml", "CONFIG_LINE=2")
     assert "Helm controller" in (status := server.podstage("status").stdout) and "my-chart" in status

@@ -73,7 +73,9 @@ def test_a_port_in_use_and_a_wrong_sysctl_stop_a_fresh_node_before_anything_is_w
     before = set(disk(veteran).data.rglob("*"))
 
     message = veteran.podstage("apply", "--profile=cis", status=1).stderr
-    assert f"port 6443, which kube-apiserver needs, is in use by python3 (pid {veteran.main_pid('stranger')})" in message
+    assert (
+        f"port 6443, which kube-apiserver needs, is in use by python3 (pid {veteran.main_pid('stranger')})" in message
+    )
     assert "vm.panic_on_oom is 1, but must be 0" in message and "useradd" in message
     assert set(disk(veteran).data.rglob("*")) == before
     veteran.sh("systemctl stop stranger; echo 0 >/proc/sys/vm/panic_on_oom")
@@ -100,7 +102,11 @@ def test_a_takeover_restarts_the_api_server_once_and_nothing_else(veteran):
     kept = [*folder.data.glob("server/tls/**/*.*"), *folder.data.glob("server/cred/*"), *folder.data.glob("agent/*.*")]
     kept += [folder.manifests / f"{pod}.yaml" for pod in SERVER_PODS if pod != "kube-apiserver"]
     kept += [folder.data / "server/db/etcd/name", folder.data / "server/db/etcd/config"]
-    files, containers, api_servers = rke2.identities(folder, kept), veteran.containers(), instances(veteran, "kube-apiserver")
+    files, containers, api_servers = (
+        rke2.identities(folder, kept),
+        veteran.containers(),
+        instances(veteran, "kube-apiserver"),
+    )
 
     follow_the_manual(veteran, "Take a node over")
     veteran.wait_active()
@@ -149,12 +155,15 @@ def test_the_manuals_backup_and_restore_bring_back_what_etcd_held(veteran):
     assert has_secret(veteran, "old") and not veteran.get("secret", "too-late")
 
 
-def test_a_secret_and_a_pod_come_back_after_a_power_cut(veteran):
+def test_a_secret_and_a_pod_come_back_after_a_power_cut_that_applies_a_pending_change(veteran):
     create_secret(veteran, "new")
+    # The kubelet meets the old manifest first, and no API server tells it to let go of that pod.
+    veteran.configure("kube-apiserver-arg: event-ttl=2h\n", "50-pending.yaml")
     veteran.reboot()
     veteran.wait_active()
     assert has_secret(veteran, "old") and has_secret(veteran, "new")
-    eventually(lambda: "survivor" in veteran.containers(), "the pod")
+    assert "--event-ttl=2h" in veteran.run("ps", "-ww", "-C", "kube-apiserver", "-o", "args=").stdout
+    eventually(lambda: {"survivor", "bridge-cni"} <= {name[:10] for name in veteran.containers()}, "the pods")
 
 
 def test_handing_back_stops_podstages_daemons_and_no_pod(veteran):

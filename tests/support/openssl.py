@@ -88,7 +88,10 @@ def describe(certificate):
 
 
 def is_signed_by(certificate, authority):
-    return run("openssl", "verify", "-CAfile", authority, "-untrusted", certificate, certificate, status=None).returncode == 0
+    return (
+        run("openssl", "verify", "-CAfile", authority, "-untrusted", certificate, certificate, status=None).returncode
+        == 0
+    )
 
 
 def is_pair(stem):

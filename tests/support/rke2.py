@@ -52,7 +52,10 @@ def server_leaves(name, address, *more_names):
     }
     leaves = {
         **{f"client-{stem}": ("client-ca", subject, CLIENT, set()) for stem, subject in clients.items()},
-        **{f"{pod}/{pod}": ("server-ca", f"/CN={pod}", SERVER, {*LOOPBACK}) for pod in ("kube-scheduler", "kube-controller-manager")},
+        **{
+            f"{pod}/{pod}": ("server-ca", f"/CN={pod}", SERVER, {*LOOPBACK})
+            for pod in ("kube-scheduler", "kube-controller-manager")
+        },
         "client-auth-proxy": ("request-header-ca", "/CN=system:auth-proxy", CLIENT, set()),
         "serving-kube-apiserver": ("server-ca", "/CN=kube-apiserver", SERVER, own | services),
         "etcd/client": ("etcd/server-ca", "/CN=etcd-client", CLIENT, set()),
