@@ -85,6 +85,7 @@ Strings telltales(const Cause& cause) {
 std::string Cause::text() const {
   if (kind == Kind::file) return name + " changed";
   if (kind == Kind::renewal) return name + " is renewed";
+  if (kind == Kind::foundation) return name + " restarts";
   std::string text = value.empty() ? name : fmt::format("{}: {}", name, value);
   if (removed) text += " removed";
   return origin ? fmt::format("{} ({}{})", text, removed ? "was at " : "", describe(*origin)) : text;

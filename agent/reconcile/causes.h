@@ -6,10 +6,10 @@ namespace podstage {
 
 // Why something changes.
 struct Cause {
-  enum class Kind { setting, release, host, file, renewal };
+  enum class Kind { setting, release, host, file, renewal, foundation };
 
   Kind kind = Kind::setting;
-  std::string name;   // A key, or a path as the node sees it.
+  std::string name;   // A key, a pod, or a path as the node sees it.
   std::string value;  // Masked. Of a list, one item that is new.
   bool removed = false;
   std::optional<Origin> origin;

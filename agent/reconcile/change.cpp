@@ -2,13 +2,14 @@
 
 #include "base/crypto.h"
 #include "reconcile/admission.h"
+#include "reconcile/parking.h"
 #include "runtime/runtimes.h"
 
 namespace podstage {
 
 Result<std::string> Change::run() {
-  const Stopwatch took;
   const Manner& manner = context_.manner;
+  TRY(unpark_api_server(context_.root, node_.config.layout()));
   plan_ = make_plan(node_, TRY(observe(context_.root, node_)), ledger_);
   const bool is_generation = !manner.renews_only && plan_.has_pending_change();
   if (is_generation) TRY(begin_trial());
@@ -21,8 +22,8 @@ Result<std::string> Change::run() {
   const int number = ledger_.state.current;
   std::string outcome = fmt::format("generation {} is in place; nothing has changed", number);
   if (is_generation) {
-    outcome = fmt::format("generation {} applied in {}: {}", number, took.text(), ledger_.current->reason);
-    log::info(event::generation_applied, outcome, {.generation = number});
+    outcome = fmt::format("generation {} applied in {}: {}", number, context_.took.text(), ledger_.current->reason);
+    if (context_.logs_outcome) log::info(event::generation_applied, outcome, {.generation = number});
   } else if (!plan_.empty() && !manner.renews_only) {
     outcome = fmt::format("generation {} is in place again: {}", number, plan_.summary());
   }

@@ -17,6 +17,8 @@ class Change {
     Complaints& complaints;
     std::function<void(const DesiredNode&)> stage;  // Has the stager begin on another node's images.
     std::stop_token stop;
+    Stopwatch took;             // Since the pass began.
+    bool logs_outcome = false;  // A command prints it instead.
   };
 
   // An empty `reason` is taken from the plan. `held` is what State::held becomes if the change goes through.

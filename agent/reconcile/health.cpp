@@ -27,9 +27,9 @@ Health running_and(const Result<>& answer) {
 }
 
 Result<> ask_kubelet(const NodeConfig& config, const std::stop_token& stop) {
-  const auto argument = [&](std::string_view name, std::string fallback) {
+  const auto argument = [&](std::string_view name, const std::string& fallback) {
     const Argument* given = find_argument(config.settings.kubelet_arguments, name);
-    return given != nullptr ? given->value : std::move(fallback);
+    return given != nullptr ? given->value : fallback;
   };
   const std::string port = argument("healthz-port", "10248");
   if (port == "0") return {};

@@ -10,6 +10,7 @@ sources = files(
   'inputs.cpp',
   'monitor.cpp',
   'observe.cpp',
+  'parking.cpp',
   'plan.cpp',
   'preview.cpp',
   'reconciler.cpp',

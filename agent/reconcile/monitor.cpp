@@ -98,12 +98,12 @@ Result<> Monitor::await(std::vector<const StaticPod*> pods) {
       if (uid.empty()) return true;  // Written by hand; the kubelet makes up a uid.
       remove_stale(view, pod->name, uid);
       const Health health = view.health(*pod, uid);
-      health.healthy() ? note_healthy(pod->name) : note_waiting(view, pod->name, health);
+      health.healthy() ? note_healthy(pod->name) : note_waiting(view, *pod, health);
       if (!health.healthy()) names.push_back(pod->name);
       return health.healthy();
     });
     if (pods.empty()) break;
-    if (said_.insert(join(names, ", ")).second) log::status("waiting for " + join(names, ", "));
+    log::status("waiting for " + join(names, ", "));  // Each time, as an import's progress may have replaced it.
     TRY(pause_for(interval_after(waited.elapsed()), stop_));
   }
   return {};
@@ -146,8 +146,13 @@ void Monitor::note_healthy(const std::string& name) {
 }
 
 // The cause may lie below the pod, so a daemon that is down is named in its place.
-void Monitor::note_waiting(const PodView& view, const std::string& name, const Health& health) {
+void Monitor::note_waiting(const PodView& view, const StaticPod& pod, const Health& health) {
+  const std::string& name = pod.name;
   if (health.phase == Health::Phase::exited && WallClock::now() - health.container->created < created_.elapsed()) {
+    // After a reboot the kubelet starts all pods at once, and those that came before their foundation exit.
+    const auto started = started_.find(name);
+    const bool too_early = started == started_.end() && created_.elapsed() < daemon_limit;
+    if (too_early && foundation_of(node_.pods, pod) != nullptr) return;
     if (!said_.insert("exit of " + name).second) return;
     const Error error{.problem = fmt::format("{} failed: {}", name, health.detail),
                       .remedy = "correct the cause, and podstage takes it up; `podstage doctor` may tell more"};

@@ -43,7 +43,7 @@ class Monitor {
   [[nodiscard]] Result<Health> poll(const std::function<Health()>& look, Clock::duration hold, Clock::duration limit);
   void remove_stale(const PodView& view, const std::string& name, const std::string& uid);
   void note_healthy(const std::string& name);
-  void note_waiting(const PodView& view, const std::string& name, const Health& health);
+  void note_waiting(const PodView& view, const StaticPod& pod, const Health& health);
 
   Root root_;
   const DesiredNode& node_;

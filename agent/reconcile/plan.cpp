@@ -98,11 +98,21 @@ class Planner {
            std::any_of(node_.pods.side_files.begin(), node_.pods.side_files.end(), writes);
   }
 
+  // See parking.h.
+  void add_restart_with_etcd(const StaticPod& pod) {
+    const ComponentChange* etcd = plan_.find(name_of(Component::etcd));
+    if (pod.component != Component::kube_apiserver || etcd == nullptr) return;
+    if (etcd->action != Action::restart || etcd->drifted) return;
+    ComponentChange change{.name = pod.name, .causes = {{.kind = Cause::Kind::foundation, .name = etcd->name}}};
+    change.causes.insert(change.causes.end(), etcd->causes.begin(), etcd->causes.end());
+    plan_.components.push_back(std::move(change));
+  }
+
   void add_pod(const StaticPod& pod) {
     for (const ManagedFile& file : pod.side_files) add_file(file);
     add_file(pod.list);
-    if (!add_file(pod.manifest)) return;
     const Observed::File* manifest = observed_.find(pod.manifest.path);
+    if (!add_file(pod.manifest)) return add_restart_with_etcd(pod);
     ComponentChange change{.name = pod.name, .action = manifest != nullptr ? Action::restart : Action::start};
     // While a change is in progress, the manifests on disk are not yet the recorded ones.
     const auto written = ledger_.state.manifests.find(pod.name);

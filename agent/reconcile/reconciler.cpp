@@ -150,6 +150,7 @@ Result<> Reconciler::stage_ahead(Pass& pass, const std::stop_token& stop) {
 }
 
 Result<std::string> Reconciler::change(Pass& pass, const Occasion& occasion) {
+  const Stopwatch took;
   const Manner manner{.live = live_,
                       .booting = occasion.booting,
                       .restores_drift = occasion.asker == Asker::start || occasion.asker == Asker::person,
@@ -171,8 +172,9 @@ Result<std::string> Reconciler::change(Pass& pass, const Occasion& occasion) {
   }
 
   const auto stage_other = [&](const DesiredNode& other) { stage(other, pass.ledger); };
-  Change change({request_.root, pass.store, manner, stager_, complaints_, stage_other, occasion.stop}, pass.ledger,
-                node, pass.reason, pass.held);
+  Change change(
+      {request_.root, pass.store, manner, stager_, complaints_, stage_other, occasion.stop, took, is_service()},
+      pass.ledger, node, pass.reason, pass.held);
   std::string outcome = TRY(change.run());
   if (node.credentials.waiting) {
     warnings_.warn(event::waiting, *node.credentials.waiting);

@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "node/host_setup.h"
 #include "node/units.h"
+#include "reconcile/parking.h"
 #include "runtime/runtimes.h"
 
 namespace podstage {
@@ -29,6 +30,12 @@ MaybeFault Rollout::run() {
   if (auto fault = TRY(change_kubelet(*node_.recipe.daemon("kubelet")))) return fault;
 
   TRY(remove_disabled_pods());
+  MaybeFault outcome = change_pods();
+  TRY(unpark_api_server(root_, node_.config.layout()));
+  return outcome;
+}
+
+MaybeFault Rollout::change_pods() {
   std::optional<Fault> unguarded_fault;
   for (const StaticPod& pod : node_.pods.pods) {
     auto fault = TRY(change_pod(pod));
@@ -84,11 +91,8 @@ MaybeFault Rollout::change_daemon(const Daemon& daemon) {
 
 // A kubelet lets go of a pod only once it has heard from the API server, and holds the successor back until then.
 MaybeFault Rollout::change_kubelet(const Daemon& kubelet) {
-  const auto is_replaced = [&](const StaticPod& pod) {
-    const ComponentChange* change = plan_.find(pod.name);
-    return change != nullptr && change->action == Action::restart && !is_left_alone(pod);
-  };
-  if (!manner_.live || std::ranges::none_of(node_.pods.pods, is_replaced)) return change_daemon(kubelet);
+  if (!manner_.live || std::ranges::none_of(node_.pods.pods, std::bind_front(&Rollout::is_replaced, this)))
+    return change_daemon(kubelet);
   const bool starts = !TRY(is_current(kubelet));
   const auto api = std::ranges::find(node_.pods.pods, Component::kube_apiserver, &StaticPod::component);
   kubelet_lacks_api_ = (starts || manner_.booting) && api != node_.pods.pods.end() &&
@@ -133,6 +137,19 @@ bool Rollout::is_left_alone(const StaticPod& pod) const {
   return manner_.renews_only && std::none_of(change->causes.begin(), change->causes.end(), is_renewal);
 }
 
+bool Rollout::is_replaced(const StaticPod& pod) const {
+  const ComponentChange* change = plan_.find(pod.name);
+  return change != nullptr && change->action == Action::restart && !is_left_alone(pod);
+}
+
+Result<> Rollout::stop_api_server() {
+  const auto api = std::ranges::find(node_.pods.pods, Component::kube_apiserver, &StaticPod::component);
+  if (api == node_.pods.pods.end() || !is_replaced(*api) || kubelet_lacks_api_) return {};
+  log::status("stopping kube-apiserver while etcd is replaced");
+  TRY(park_api_server(root_, node_.config.layout()));
+  return monitor_.await_end(api->name);
+}
+
 // A pod that starts too early fails, and the kubelet then holds it back for ten seconds or more.
 Result<> Rollout::await_needs(const StaticPod& pod) {
   if (manner_.booting) {
@@ -151,13 +168,14 @@ MaybeFault Rollout::change_pod(const StaticPod& pod) {
   if (is_left_alone(pod)) return std::nullopt;
   const ComponentChange* change = plan_.find(pod.name);
   if (change != nullptr && manner_.live) TRY(await_needs(pod));
+  if (manner_.live && pod.component == Component::etcd && is_replaced(pod)) TRY(stop_api_server());
   if (stop_.stop_requested()) return interrupted();
 
   const WallClock::time_point changed = WallClock::now();
   for (const ManagedFile& file : pod.side_files) TRY(ensure_file(root_, file));
   TRY(ensure_file(root_, pod.list, node_.config.layout().agent()));
-  TRY(ensure_file(root_, pod.manifest, node_.config.layout().agent()));
-  if (change != nullptr) {
+  const bool written = TRY(ensure_file(root_, pod.manifest, node_.config.layout().agent()));
+  if (change != nullptr && written) {
     // The API server cannot come before these two. A new kubelet has never known their old pods.
     const bool carries_api = pod.component == Component::etcd || pod.component == Component::kube_apiserver;
     if (kubelet_lacks_api_ && carries_api && change->action == Action::restart) TRY(restart_unit(kubelet_unit));

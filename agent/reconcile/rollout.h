@@ -34,8 +34,11 @@ class Rollout {
   [[nodiscard]] MaybeFault require_images();
   [[nodiscard]] Result<> remove_disabled_pods();
   [[nodiscard]] Result<> await_needs(const StaticPod& pod);
+  [[nodiscard]] MaybeFault change_pods();
+  [[nodiscard]] Result<> stop_api_server();
   [[nodiscard]] MaybeFault change_pod(const StaticPod& pod);
   [[nodiscard]] bool is_left_alone(const StaticPod& pod) const;
+  [[nodiscard]] bool is_replaced(const StaticPod& pod) const;
   [[nodiscard]] Clock::duration hold(const std::string& component) const;
 
   Root root_;

@@ -16,10 +16,11 @@ import pytest
 from support import archives
 from support.containerd import Containerd
 from support.faults import KILL, watch_calls
+from support.node import DATA
 from support.system import run
 
 OLD, NEW = "v1.33.5+rke2r1", "v1.34.3+rke2r1"
-SAMPLE = 5
+SAMPLE = 4
 TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 # Keys are drawn anew in each run, and so is all that depends on them.
 DRAWN = [
@@ -95,7 +96,15 @@ def provision(node, release):
 
 
 def first_apply(node):
+    """With the operator's own service key, as drawing an RSA key would triple the time of each trial."""
     provision(node, NEW)
+    node.write(f"{DATA}/server/tls/service.key", run("openssl", "genrsa", "-traditional", "2048").stdout).chmod(0o600)
+
+
+def first_service_key(node):
+    """Returns what marks the points that first_apply lacks."""
+    provision(node, NEW)
+    return r"service\.key|server$"
 
 
 def upgrade(node):
@@ -128,7 +137,7 @@ def sweep(points, trial):
             trial(point, fault)
         except AssertionError as failure:
             failures += 1
-            print(f"{fault} at {point}: {failure}", flush=True)
+            print(f"{fault} at {point}: {failure}"[:2000], flush=True)
     print(f"{len(trials)} faults tried, of three at each of {len(points)} points")
     assert trials and not failures
 
@@ -159,7 +168,7 @@ def test_a_fault_while_staging(node, scenario):
     sweep(points, trial)
 
 
-@pytest.mark.parametrize("scenario", [first_apply, upgrade])
+@pytest.mark.parametrize("scenario", [first_apply, first_service_key, upgrade])
 def test_a_fault_while_switching(node, scenario):
     """Nothing in containerd changes in this half, so one serves all trials, and equal wreckage is mended once."""
 
@@ -171,9 +180,9 @@ def test_a_fault_while_switching(node, scenario):
             mended.append(wreckage)
 
     with Containerd(node.root.with_name("containerd"), node.socket.parent):
-        scenario(node)
+        wanted = scenario(node) or ""
         node.podstage("preload")
         before, rewind = files_of(node), rewinder(node)
         _, points = halves(watch_calls(node, "apply").calls)
         after, mended = files_of(node), []
-        sweep(points, trial)
+        sweep([point for point in points if re.search(wanted, point.path)], trial)

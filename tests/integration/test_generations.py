@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from support import archives
+from support.node import CONFIG
 from support.system import SOURCE
 
 NEXT = "v1.35.5+rke2r1"
@@ -50,12 +51,14 @@ def test_an_upgrade_switches_once_all_is_at_hand_and_is_not_rolled_back(applied)
 
     archives.write_archive(applied.images / "rest.tar", [last])
     applied.podstage("apply")
+    upgraded = applied.snapshot()
     assert runtime(applied) == "v1.35.5-rke2r1" and "v1.35.5" in (applied.manifests / "kube-apiserver.yaml").read_text()
     assert "release v1.35.5+rke2r1 to v1.34.10+rke2r1" in applied.podstage("rollback", status=1).stderr
 
     # Without the key, the last applied release counts, and never the build's default.
-    applied.configure("", "release.yaml")
+    (applied / f"{CONFIG}.d/release.yaml").unlink()
     assert "nothing has changed" in applied.podstage("apply").stdout
+    assert applied.snapshot().items() < upgraded.items()
 
 
 def test_a_rollback_does_not_cross_an_etcd_version(applied):

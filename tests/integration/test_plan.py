@@ -37,6 +37,16 @@ def test_each_restart_has_its_setting_with_file_and_line(applied):
     assert applied.snapshot() == before
 
 
+def test_the_api_server_restarts_with_etcd_and_comes_back_after_a_crash_in_between(applied):
+    plan = applied.report("plan", "--etcd-arg=snapshot-count=5000")
+    assert effects(plan) == {"etcd": "restart", "kube-apiserver": "restart"}
+    assert plan["components"][1]["causes"][0]["text"] == "etcd restarts"
+
+    parked = (applied.manifests / "kube-apiserver.yaml").rename(applied.data / "agent/kube-apiserver.yaml.parked")
+    assert "nothing has changed" in applied.podstage("apply").stdout
+    assert (applied.manifests / "kube-apiserver.yaml").exists() and not parked.exists()
+
+
 def test_a_terminal_gets_colour(applied):
     ours, theirs = pty.openpty()
     subprocess.run(applied.command("plan", "--kube-scheduler-arg=v=4"), stdout=theirs, env=ENVIRONMENT, check=True)

@@ -63,6 +63,14 @@ def test_a_bad_kubelet_argument_is_rolled_back(server):
     assert server.containers() == before
 
 
+def test_a_bad_etcd_argument_is_rolled_back_and_the_api_answers_again(server):
+    with broken_by(server, "etcd-arg+: [heartbeat-interval=often]\n"):
+        assert not server.succeeds("systemctl", "reload", server.unit)
+        assert server.kubectl("get", "--raw=/readyz").stdout == "ok"
+        assert_blames_the_drop_in(server, line=1, last_words="heartbeat-interval")
+    eventually(lambda: set(SERVER_PODS) <= server.containers().keys(), "all static pods")
+
+
 def test_a_bad_api_server_argument_is_rolled_back_and_the_api_answers_again(server):
     before = server.containers()
     with broken_by(server, "# The unit is missing.\nkube-apiserver-arg+:\n  - event-ttl=60\n"):
