@@ -1,1 +1,1 @@
-sources = files()
+sources = files('images_test.cpp')
