@@ -98,7 +98,10 @@ def with_podstage():
     with ClusterNode("bench") as node:
         node.tarball = bundle.benchmark()
         node.install().run("rm", f"{DATA}/server/manifests/cni.yaml")
-        return seconds_until_ready(node, "systemctl start --no-block podstage-server", KUBECONFIG)
+        seconds = seconds_until_ready(node, "systemctl start --no-block podstage-server", KUBECONFIG)
+        node.wait_active()
+        print(node.run("journalctl", "--output=short-monotonic", "--no-hostname", "--identifier=podstage").stdout)
+        return seconds
 
 
 def main():
@@ -112,6 +115,7 @@ def main():
     for _ in range(runs):
         for name, way in ways.items():
             times[name].append(way())
+            print(f"{name}: {times[name][-1]:.1f} s", flush=True)
     for name, seconds in times.items():
         print(f"{name:16} median {statistics.median(seconds):5.1f} s   ({', '.join(f'{one:.1f}' for one in seconds)})")
     baseline, podstage = map(statistics.median, times.values())
