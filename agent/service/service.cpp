@@ -221,6 +221,7 @@ class Service {
 }  // namespace
 
 Result<bool> run_service(const Request& request, bool supervised, const std::stop_token& stop) {
+  ::mallopt(M_ARENA_MAX, 1);  // malloc_trim() gives back the end of the first arena only.
   const WriterLock lock = TRY(WriterLock::take(request.root, name_of(*request.role)));
   return Service(request, supervised).run(stop);
 }

@@ -34,12 +34,17 @@ def at_rest(what, service, seconds):
     print(f"{what}: {resident_mib(service):.1f} MiB, {descriptors(service)} descriptors, {used:.1f} ms of CPU in {seconds} s")
 
 
-def until_written(node, level):
+def until_written(node, level, pause=0):
     """Milliseconds from starting `podstage reload` until the manifest has its final name."""
     node.configure(f"kube-scheduler-arg: [v={level}]\n", "level.yaml")
+    time.sleep(pause)
     started = time.time()
     node.podstage("reload")
     return 1000 * ((node.manifests / "kube-scheduler.yaml").stat().st_ctime - started)
+
+
+def show(what, times):
+    print(f"{what}, until the manifest is written: median {statistics.median(times):.0f} ms, longest {max(times):.0f} ms")
 
 
 def main():
@@ -59,11 +64,12 @@ def main():
             archives.write_archive(node.images / "site.tar.zst", [site])
             eventually(lambda: site.name in containerd.complete())
             at_rest("idle after importing 200 MiB", service, options.rest)
+            show("a reload of an idle service", [until_written(node, 10 + turn, pause=1) for turn in range(15)])
             times = []
             for part in (options.reloads // 10, options.reloads - options.reloads // 10):
                 times += [until_written(node, (len(times) + turn) % 9) for turn in range(part)]
                 at_rest(f"idle after {len(times)} reloads", service, 1)
-    print(f"reload until the manifest is written: median {statistics.median(times):.0f} ms, 99th percentile {statistics.quantiles(times, n=100)[98]:.0f} ms")
+            show("reloads back to back", times)
 
 
 if __name__ == "__main__":
