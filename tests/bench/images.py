@@ -32,6 +32,7 @@ def cold_node(archive, programs, over_grpc=False):
         node.images.mkdir(parents=True)
         node.archive = Path(shutil.copy(archive, node.images))
         node.configure("container-runtime-endpoint: /run/k3s/containerd/containerd.sock\n" if over_grpc else "")
+        node.configure("disable-cloud-controller: true\n", "bench.yaml")  # The archive has no such image.
         with Containerd.of(node, programs=programs) as node.containerd:
             os.sync()
             yield node
