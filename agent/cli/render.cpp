@@ -15,6 +15,8 @@ constexpr Option out_folder_option{.name = "--out",
 
 // Atomic, but not synced: a preview need not outlive a crash, and the syncs would cost more than all the rest.
 Result<> write_preview(const fs::path& out, const fs::path& path, const ManagedFile& file) {
+  const auto existing = stat_path(path);
+  if (existing && (existing->st_mode & 0777) == file.mode && read_file(path).value_or("") == file.content) return {};
   std::error_code error;
   fs::create_directories(path.parent_path(), error);
   if (error) return os_failure(error.value(), fmt::format("create {}", path.parent_path()));

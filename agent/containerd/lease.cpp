@@ -8,7 +8,9 @@ namespace {
 
 constexpr std::string_view lease_prefix = "podstage-";
 
-std::string leases_method(std::string_view name) { return fmt::format("/containerd.services.leases.v1.Leases/{}", name); }
+std::string leases_method(std::string_view name) {
+  return fmt::format("/containerd.services.leases.v1.Leases/{}", name);
+}
 
 CallStatus delete_lease(const Channel& channel, const std::string& id, bool collect) {
   wire::DeleteLease request;
@@ -61,7 +63,9 @@ Result<> Lease::remove_abandoned(const Containerd& containerd) {
   return {};
 }
 
-Result<> Lease::hold_blob(const std::string& digest) const { return add_resource(leased_.channel(), "content", digest); }
+Result<> Lease::hold_blob(const std::string& digest) const {
+  return add_resource(leased_.channel(), "content", digest);
+}
 
 Result<> Lease::hold_snapshot(const std::string& snapshotter, const std::string& name) const {
   return add_resource(leased_.channel(), "snapshots/" + snapshotter, name);

@@ -51,8 +51,8 @@ Environment NodeConfig::proxy_environment() const {
   for (const std::string_view name : {"NO_PROXY", "no_proxy"}) {
     const auto variable = std::ranges::find(proxies, name, &Variable::name);
     if (variable != proxies.end()) std::ranges::move(split(variable->value, ','), std::back_inserter(exempt));
-}
-std::erase(exempt, "");
+  }
+  std::erase(exempt, "");
   exempt.insert(exempt.end(),
                 {".svc", '.' + settings.cluster_domain, comma_joined(cluster_cidrs()), comma_joined(service_cidrs())});
 
@@ -87,7 +87,8 @@ bool NodeConfig::builtin_cloud_controller() const {
 
 std::string NodeConfig::cloud_provider() const {
   const std::string name = settings.cloud_provider_name.value_or("");
-  if (is_rancher_provider(name) || (since::ovirt_provider.covers(release.version) && name == "ovirt")) return "external";
+  if (is_rancher_provider(name) || (since::ovirt_provider.covers(release.version) && name == "ovirt"))
+    return "external";
   return name == "aws" ? "" : name;
 }
 
@@ -117,7 +118,8 @@ std::string NodeConfig::runtime_id() const {
   std::string spelling = settings.runtime_image_text;
   if (spelling.empty()) {
     const std::string& registry = settings.system_default_registry;
-    spelling = fmt::format("{}{}:{}", contains(registry, "/") ? registry + '/' : "", release.runtime.repository, image.tag);
+    spelling =
+        fmt::format("{}{}:{}", contains(registry, "/") ? registry + '/' : "", release.runtime.repository, image.tag);
   }
   return fmt::format("{}-{}", image.tag, sha256_hex(spelling).substr(0, 12));
 }

@@ -11,7 +11,10 @@ Labels references_to(const std::vector<Descriptor>& children) {
   Labels labels;
   std::map<std::string_view, int> counts;
   for (const Descriptor& child : children) {
-    const std::string_view kind = child.is_config() ? "config" : child.is_manifest() ? "m." : child.is_layer() ? "l." : "";
+    const std::string_view kind = child.is_config()     ? "config"
+                                  : child.is_manifest() ? "m."
+                                  : child.is_layer()    ? "l."
+                                                        : "";
     const int number = counts[kind]++;
     const std::string suffix = child.is_config() && number == 0 ? "" : std::to_string(number);
     labels[fmt::format("containerd.io/gc.ref.content.{}{}", kind, suffix)] = child.digest;
@@ -79,7 +82,8 @@ class Resolver {
     const ImageConfig config = TRY(parse_image_config(TRY(read(manifest.config)), manifest.config.digest));
     if (!config.platform.is_native()) return {};
     if (config.diff_ids.size() != manifest.layers.size()) {
-      return fail(fmt::format("it has {} layers, but its config lists {}", manifest.layers.size(), config.diff_ids.size()));
+      return fail(
+          fmt::format("it has {} layers, but its config lists {}", manifest.layers.size(), config.diff_ids.size()));
     }
     std::string chain_id;
     for (std::size_t number = 0; number < manifest.layers.size(); ++number) {

@@ -28,8 +28,8 @@ Strings texts_or_empty(const Json& object, const char* key) {
 
 Result<> require_digest(const std::string& text, const std::string& name) {
   if (is_digest(text)) return {};
-  return fail_at({name}, fmt::format("{} is not a SHA-256 digest", Json(text.substr(0, 80)).dump(
-                                                                       -1, ' ', true, Json::error_handler_t::replace)));
+  return fail_at({name}, fmt::format("{} is not a SHA-256 digest",
+                                     Json(text.substr(0, 80)).dump(-1, ' ', true, Json::error_handler_t::replace)));
 }
 
 Result<Descriptor> read_descriptor(const Json& json, const std::string& name) {
@@ -92,7 +92,9 @@ bool Platform::is_native() const {
          (variant.empty() || variant == base_variant);
 }
 
-std::string Platform::text() const { return fmt::format("{}/{}{}{}", os, architecture, variant.empty() ? "" : "/", variant); }
+std::string Platform::text() const {
+  return fmt::format("{}/{}{}{}", os, architecture, variant.empty() ? "" : "/", variant);
+}
 
 Result<std::vector<IndexEntry>> parse_index(std::string_view text, const std::string& name) {
   return decode_json(text, name, [&](const Json& json) -> Result<std::vector<IndexEntry>> {
@@ -114,7 +116,8 @@ Result<Manifest> parse_manifest(std::string_view text, const std::string& name) 
   return decode_json(text, name, [&](const Json& json) -> Result<Manifest> {
     Manifest manifest;
     manifest.config = TRY(read_descriptor(json.at("config"), name));
-    for (const Json& layer : member_or_null(json, "layers")) manifest.layers.push_back(TRY(read_descriptor(layer, name)));
+    for (const Json& layer : member_or_null(json, "layers"))
+      manifest.layers.push_back(TRY(read_descriptor(layer, name)));
     return manifest;
   });
 }

@@ -153,12 +153,14 @@ Result<TextFile> template_additions(TextFile file) {
 
 Result<> check_default_runtime(const toml::table& top, const Settings& settings, int version) {
   const auto* runtimes = top["plugins"][runtime_plugin(version)]["containerd"]["runtimes"].as_table();
-  if (settings.default_runtime.empty() || runtimes == nullptr || runtimes->contains(settings.default_runtime)) return {};
+  if (settings.default_runtime.empty() || runtimes == nullptr || runtimes->contains(settings.default_runtime))
+    return {};
   Strings names;
   for (const auto& [name, runtime] : *runtimes) names.emplace_back(name.str());
-  return fail({settings.origin("default-runtime"),
-               fmt::format("default-runtime: \"{}\" was not found; there are {}", settings.default_runtime, join(names, ", ")),
-               "install that runtime's binary, or define it in a containerd drop-in"});
+  return fail(
+      {settings.origin("default-runtime"),
+       fmt::format("default-runtime: \"{}\" was not found; there are {}", settings.default_runtime, join(names, ", ")),
+       "install that runtime's binary, or define it in a containerd drop-in"});
 }
 
 // CONTAINERD_X becomes X, and wins.

@@ -88,9 +88,10 @@ Result<> warn_of_unread_files(const Root& root, const Layout& layout, Containerd
     unread.push_back(template_path(layout, other));
   }
   for (const fs::path& path : unread) {
-    facts.warnings.push_back(
-        {Origin{path}, fmt::format("not read: this containerd's configuration is of version {}", facts.version),
-         fmt::format("put the settings in {}, under that version's table names", drop_in_folder(layout, facts.version))});
+    facts.warnings.push_back({Origin{path},
+                              fmt::format("not read: this containerd's configuration is of version {}", facts.version),
+                              fmt::format("put the settings in {}, under that version's table names",
+                                          drop_in_folder(layout, facts.version))});
   }
   return {};
 }
@@ -106,7 +107,8 @@ Result<ContainerdFacts> gather_containerd_facts(const Root& root, const NodeConf
   const int major = known ? *known : TRY(likely_major(root, layout, written));
 
   ContainerdFacts facts;
-  facts.first_line = known ? version_comment(config, major, status->st_size) : fmt::format("{}.\n", generated_by_podstage);
+  facts.first_line =
+      known ? version_comment(config, major, status->st_size) : fmt::format("{}.\n", generated_by_podstage);
   // As in RKE2, a template of version 2 alone selects that version.
   const auto has_template = [&](int version) { return path_exists(root / template_path(layout, version)); };
   facts.version = major >= 2 && (has_template(3) || !has_template(2)) ? 3 : 2;

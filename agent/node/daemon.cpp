@@ -18,7 +18,8 @@ void to_json(Json& json, const Daemon& daemon) {
           {"environment", Json::array()},
           {"files", Json::array()},
           {"operator-files", Json::array()}};
-  for (const auto& [name, value] : daemon.environment) json["environment"].push_back({{"name", name}, {"value", value}});
+  for (const auto& [name, value] : daemon.environment)
+    json["environment"].push_back({{"name", name}, {"value", value}});
   for (const ManagedFile& file : daemon.files) {
     json["files"].push_back(
         {{"path", file.path}, {"content", file.content}, {"mode", file.mode}, {"directory-mode", file.directory_mode}});
@@ -43,7 +44,8 @@ void from_json(const Json& json, Daemon& daemon) {
         {file.at("path").get<fs::path>(), file.at("content"), file.at("mode"), file.at("directory-mode")});
   }
   for (const Json& file : json.at("operator-files")) {
-    daemon.operator_files.push_back({file.at("path").get<fs::path>(), file.at("digest"), file.at("copy").get<fs::path>()});
+    daemon.operator_files.push_back(
+        {file.at("path").get<fs::path>(), file.at("digest"), file.at("copy").get<fs::path>()});
   }
 }
 

@@ -27,11 +27,11 @@ struct ContainerRuntime {
 };
 
 struct ContainerdFacts {
-  int version = 3;    // Of the configuration.
+  int version = 3;         // Of the configuration.
   std::string first_line;  // A comment that remembers what the binary said of its version.
   std::optional<TextFile> extended_template;
   std::vector<TextFile> drop_ins;
-  std::vector<ContainerRuntime> runtimes;        // Besides runc.
+  std::vector<ContainerRuntime> runtimes;       // Besides runc.
   std::map<std::string, OperatorFile> classes;  // blockio_config_file and rdt_config_file, if present.
   std::vector<Error> warnings;
 };

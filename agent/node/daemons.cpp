@@ -42,7 +42,8 @@ Result<std::optional<bool>> systemd_driver_in_use(const Root& root, const NodeCo
 }  // namespace
 
 Strings daemon_search_path(const NodeConfig& config) {
-  return {config.runtime_folder() / "bin", "/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"};
+  return {
+      config.runtime_folder() / "bin", "/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"};
 }
 
 Environment daemon_environment(const NodeConfig& config) {

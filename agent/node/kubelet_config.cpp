@@ -76,8 +76,8 @@ Json kubelet_settings(const NodeConfig& config, const CgroupFacts& cgroups, cons
 // RKE2's supervisor takes these for itself; the kubelet no longer has the logging ones.
 bool is_for_the_supervisor(const Argument& argument) {
   constexpr std::array<std::string_view, 13> names{
-      "config",           "config-dir", "add-dir-header", "alsologtostderr",   "log-backtrace-at",
-      "log-dir",          "log-file",   "logtostderr",    "log-file-max-size", "one-output",
+      "config",           "config-dir",   "add-dir-header", "alsologtostderr",   "log-backtrace-at",
+      "log-dir",          "log-file",     "logtostderr",    "log-file-max-size", "one-output",
       "skip-log-headers", "skip-headers", "stderrthreshold"};
   return std::ranges::count(names, join(split(argument.name, '_'), "-")) > 0;
 }
@@ -111,13 +111,15 @@ Arguments default_kubelet_arguments(const NodeConfig& config, const KubeletFacts
 Strings kubelet_command(const NodeConfig& config, const KubeletFacts& facts) {
   const fs::path& own = config.settings.kubelet_path;
   Strings argv{own.empty() ? config.runtime_folder() / "bin/kubelet" : own,
-               "--volume-plugin-dir=/var/lib/kubelet/volumeplugins", "--file-check-frequency=5s", "--sync-frequency=30s"};
+               "--volume-plugin-dir=/var/lib/kubelet/volumeplugins", "--file-check-frequency=5s",
+               "--sync-frequency=30s"};
   if (const std::string provider = config.cloud_provider(); !provider.empty()) {
     argv.push_back("--cloud-provider=" + provider);
   }
   Arguments user = config.settings.kubelet_arguments;
   std::erase_if(user, is_for_the_supervisor);
-  std::ranges::move(to_flags(merge_arguments(default_kubelet_arguments(config, facts), user)), std::back_inserter(argv));
+  std::ranges::move(to_flags(merge_arguments(default_kubelet_arguments(config, facts), user)),
+                    std::back_inserter(argv));
   return argv;
 }
 

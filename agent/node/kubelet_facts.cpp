@@ -66,7 +66,8 @@ Result<KubeletFacts> gather_kubelet_facts(const Root& root, const NodeConfig& co
   const fs::path folder = kubelet_drop_ins(config.layout());
   for (const fs::path& path : TRY(kubelet_files_below(root, folder))) {
     const std::string top = *path.lexically_relative(folder).begin();
-    if (path == kubelet_defaults_path(config.layout()) || top == kubelet_config_copy || top == kubelet_config_dir_copy) {
+    if (path == kubelet_defaults_path(config.layout()) || top == kubelet_config_copy ||
+        top == kubelet_config_dir_copy) {
       continue;
     }
     facts.operator_files.push_back({path});

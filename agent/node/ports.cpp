@@ -38,9 +38,10 @@ Result<std::vector<Error>> ports_held_by_strangers(const std::vector<PortUse>& p
   const auto listeners = TRY(listeners_on(ports));
   std::map<std::uint16_t, Error> errors;
   const auto blame = [&](const PortUse& use, std::string_view holder) {
-    errors.insert({use.port,
-                   {std::nullopt, fmt::format("port {}, which {} needs, is in use by {}", use.port, use.component, holder),
-                    "stop that program, or move it to another port"}});
+    errors.insert(
+        {use.port,
+         {std::nullopt, fmt::format("port {}, which {} needs, is in use by {}", use.port, use.component, holder),
+          "stop that program, or move it to another port"}});
   };
   // Processes come and go meanwhile, and some cannot be inspected.
   for (const std::string& pid : listeners.empty() ? Strings{} : TRY(list_directory("/proc"))) {

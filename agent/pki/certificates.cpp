@@ -91,7 +91,8 @@ std::string reason_to_issue(const Planner& planner, const Certificate& certifica
 }
 
 // A key is kept for good, so no crash can part it from its certificate.
-Result<> plan_leaf(Planner& planner, const fs::path& folder, mode_t mode, const Leaf& leaf, const Authority& authority) {
+Result<> plan_leaf(Planner& planner, const fs::path& folder, mode_t mode, const Leaf& leaf,
+                   const Authority& authority) {
   const fs::path path = folder / certificate_name(leaf.stem);
   const fs::path key_path = folder / key_name(leaf.stem);
   const std::string start_anew = fmt::format("restore both from a backup, or remove {} and {} to get a new pair",

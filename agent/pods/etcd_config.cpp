@@ -4,9 +4,9 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/yaml.h"
-#include "release/differences.h"
 #include "pods/meaning.h"
 #include "pods/side_files.h"
+#include "release/differences.h"
 #include "settings/units.h"
 
 namespace podstage {
@@ -56,7 +56,8 @@ Json typed_etcd_value(const Argument& argument) {
 }  // namespace
 
 std::string etcd_member_name(const NodeConfig& config, const PodFacts& facts) {
-  if (const auto name = facts.files.find(etcd_name_file(config.layout())); name != facts.files.end()) return name->second;
+  if (const auto name = facts.files.find(etcd_name_file(config.layout())); name != facts.files.end())
+    return name->second;
   // Derived, not drawn, so that a preview shows what the first start will write.
   const std::string& name = config.host.base_name;
   return fmt::format("{}-{}", name, sha256_hex(name + ' ' + config.host.addresses.front().text()).substr(0, 8));
@@ -74,7 +75,8 @@ Json etcd_initial_values(const NodeConfig& config, const PodFacts& facts) {
     recorded = read_document(text_at(read_document(manifest->second), "/metadata/annotations/etcd.k3s.io~1initial"));
   }
   // A manifest that was moved away must come back as it was.
-  if (const auto file = facts.files.find(etcd_config_file(config.layout())); recorded.is_null() && file != facts.files.end()) {
+  if (const auto file = facts.files.find(etcd_config_file(config.layout()));
+      recorded.is_null() && file != facts.files.end()) {
     recorded = read_document(file->second);
   }
   Json kept = Json::object();
@@ -111,7 +113,8 @@ Json etcd_config(const NodeConfig& config, const PodFacts& facts) {
   }
   if (settings.cluster_reset) file["force-new-cluster"] = true;
   file.update(etcd_initial_values(config, facts));
-  for (const Argument& argument : settings.of(Component::etcd).arguments) file[argument.name] = typed_etcd_value(argument);
+  for (const Argument& argument : settings.of(Component::etcd).arguments)
+    file[argument.name] = typed_etcd_value(argument);
   return file;
 }
 

@@ -45,8 +45,9 @@ std::string found_type(const PodFacts& facts, Component component, const std::st
   const auto found = facts.mount_types.find(source);
   if (found != facts.mount_types.end() && found->second != "Directory") return found->second;
   const std::string folder = fs::path(source) / "";
-  const bool exists = found != facts.mount_types.end() ||
-                      std::ranges::any_of(facts.files, [&](auto& file) { return file.first.native().starts_with(folder); });
+  const bool exists = found != facts.mount_types.end() || std::ranges::any_of(facts.files, [&](auto& file) {
+                        return file.first.native().starts_with(folder);
+                      });
   return exists && !was_created(facts, component, source) ? "Directory" : "DirectoryOrCreate";
 }
 
@@ -60,7 +61,8 @@ Strings named_files(const NodeConfig& config, const PodRow& row, const Arguments
     const auto kubeconfig = facts.files.find(argument.value);
     if (argument.name != "kubeconfig" || kubeconfig == facts.files.end()) continue;
     const bool is_to_come = kubeconfig->second.empty() && !argument.origin;
-    for (const fs::path& file : is_to_come ? row.kubeconfig_certificates : files_in_kubeconfig(argument.value, kubeconfig->second)) {
+    for (const fs::path& file :
+         is_to_come ? row.kubeconfig_certificates : files_in_kubeconfig(argument.value, kubeconfig->second)) {
       files.insert(file);
     }
   }

@@ -1,7 +1,7 @@
 #include "pods/pod_arguments.h"
 
-#include "release/differences.h"
 #include "pods/side_files.h"
+#include "release/differences.h"
 
 namespace podstage {
 namespace {
@@ -12,7 +12,9 @@ struct ArgumentLists {
   Arguments user;
 };
 
-void extend(Arguments& arguments, const Arguments& more) { arguments.insert(arguments.end(), more.begin(), more.end()); }
+void extend(Arguments& arguments, const Arguments& more) {
+  arguments.insert(arguments.end(), more.begin(), more.end());
+}
 
 // Whether the user replaces that argument with a value.
 bool user_gives(const Arguments& user, std::string_view name) {
@@ -29,7 +31,8 @@ Arguments cloud_provider_arguments(const NodeConfig& config) {
 
 void add_apiserver_prefix(const NodeConfig& config, ArgumentLists& lists) {
   const Settings& settings = config.settings;
-  lists.prefix.push_back({"admission-control-config-file", admission_file(settings), "pod-security-admission-config-file"});
+  lists.prefix.push_back(
+      {"admission-control-config-file", admission_file(settings), "pod-security-admission-config-file"});
   if (!settings.audit_policy_file.empty()) {
     const std::string key = settings.origin("audit-policy-file") ? "audit-policy-file" : "profile";
     extend(lists.prefix, {{"audit-policy-file", settings.audit_policy_file, key},
@@ -61,8 +64,8 @@ void add_datastore(const NodeConfig& config, ArgumentLists& lists) {
   }
   lists.defaults.push_back({"etcd-cafile", tls / "server-ca.crt"});
   if (settings.datastore == Datastore::kine) {
-std::erase_if(lists.user, [](const Argument& each) { return each.name == "etcd-servers"; });
-lists.prefix.push_back({"etcd-servers", fmt::format("unixs://{}", config.layout().server() / "kine.sock"),
+    std::erase_if(lists.user, [](const Argument& each) { return each.name == "etcd-servers"; });
+    lists.prefix.push_back({"etcd-servers", fmt::format("unixs://{}", config.layout().server() / "kine.sock"),
                             settings.datastore_endpoint.empty() ? "disable-etcd" : "datastore-endpoint"});
     return;
   }
@@ -160,9 +163,11 @@ Arguments serving_certificate(const NodeConfig& config, Component component) {
 }
 
 void add_controller_manager(const NodeConfig& config, ArgumentLists& lists) {
-  lists.prefix = {{"flex-volume-plugin-dir", "/var/lib/kubelet/volumeplugins"}, {"terminated-pod-gc-threshold", "1000"}};
-  lists.prefix.insert(since::ports_and_own_probes.covers(config.release.version) ? lists.prefix.begin() : lists.prefix.end(),
-                      {"permit-port-sharing", "true"});
+  lists.prefix = {{"flex-volume-plugin-dir", "/var/lib/kubelet/volumeplugins"},
+                  {"terminated-pod-gc-threshold", "1000"}};
+  lists.prefix.insert(
+      since::ports_and_own_probes.covers(config.release.version) ? lists.prefix.begin() : lists.prefix.end(),
+      {"permit-port-sharing", "true"});
   extend(lists.prefix, cloud_provider_arguments(config));
 
   const fs::path tls = config.layout().tls();
@@ -246,7 +251,8 @@ Arguments pod_arguments(const NodeConfig& config, Component component) {
   if (settings.verbosity != 0) lists.defaults.push_back({"v", std::to_string(settings.verbosity), "v"});
   if (!settings.vmodule.empty()) lists.defaults.push_back({"vmodule", settings.vmodule, "vmodule"});
   for (Argument& argument : lists.defaults) {
-    if (argument.key.empty() && argument.value.starts_with(config.layout().data_dir.native())) argument.key = "data-dir";
+    if (argument.key.empty() && argument.value.starts_with(config.layout().data_dir.native()))
+      argument.key = "data-dir";
   }
   extend(lists.prefix, merge_arguments(lists.defaults, lists.user));
   return std::move(lists.prefix);

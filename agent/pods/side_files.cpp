@@ -2,9 +2,9 @@
 
 #include "base/json.h"
 #include "base/yaml.h"
-#include "release/differences.h"
 #include "pods/etcd_config.h"
 #include "pods/meaning.h"
+#include "release/differences.h"
 
 namespace podstage {
 namespace {
@@ -19,7 +19,8 @@ Json pod_security_admission(const NodeConfig& config) {
     }
     exempt = {"kube-system"};
     if (!since::cis_operator_not_exempt.covers(config.release.version)) exempt.emplace_back("cis-operator-system");
-    if (since::compliance_operator_exempt.covers(config.release.version)) exempt.emplace_back("compliance-operator-system");
+    if (since::compliance_operator_exempt.covers(config.release.version))
+      exempt.emplace_back("compliance-operator-system");
     exempt.emplace_back("tigera-operator");
   }
   const Json configuration{
@@ -49,7 +50,8 @@ Json cloud_config(const NodeConfig& config, const PodFacts& facts) {
   const std::string repository = fmt::format("{}{}rancher/klipper-lb:", registry, registry.empty() ? "" : "/");
   std::string image = repository + "v0.4.17";
   // The tag varies between releases. While nothing runs that image, it is no reason to restart the pod.
-  if (const auto old = facts.files.find(cloud_config_file(config.layout())); old != facts.files.end() && !settings.servicelb) {
+  if (const auto old = facts.files.find(cloud_config_file(config.layout()));
+      old != facts.files.end() && !settings.servicelb) {
     const std::string old_image = text_at(read_document(old->second), "/lbImage");
     if (old_image.starts_with(repository)) image = old_image;
   }
@@ -69,25 +71,35 @@ std::vector<SideFile> side_files(const NodeConfig& config, const PodFacts& facts
   constexpr auto never = ManagedFile::Rewrite::never;
   std::vector<SideFile> files;
   if (settings.pod_security_admission.empty()) {
-    files.push_back({{.path = admission_file(settings), .content = to_yaml(pod_security_admission(config)), .directory_mode = 0755},
-                     Component::kube_apiserver});
+    files.push_back(
+        {{.path = admission_file(settings), .content = to_yaml(pod_security_admission(config)), .directory_mode = 0755},
+         Component::kube_apiserver});
   }
   if (config.is_server()) {
     files.push_back({{egress_file(layout), pretty_json(direct_egress())}, Component::kube_apiserver});
-    files.push_back({{cloud_config_file(layout), pretty_json(cloud_config(config, facts))}, Component::cloud_controller_manager});
+    files.push_back(
+        {{cloud_config_file(layout), pretty_json(cloud_config(config, facts))}, Component::cloud_controller_manager});
   }
   if (config.runs(Component::kube_apiserver) && !settings.audit_policy_file.empty()) {
-    files.push_back({{.path = settings.audit_policy_file, .content = to_yaml(silent_audit_policy()), .directory_mode = 0755, .rewrite = never}});
+    files.push_back({{.path = settings.audit_policy_file,
+                      .content = to_yaml(silent_audit_policy()),
+                      .directory_mode = 0755,
+                      .rewrite = never}});
   }
   if (config.runs(Component::etcd)) {
     const auto owner = config.etcd_owner();
-    files.push_back({{.path = etcd_name_file(layout), .content = etcd_member_name(config, facts), .owner = owner, .rewrite = never}});
-    files.push_back({{.path = etcd_config_file(layout), .content = to_yaml(etcd_config(config, facts)), .owner = owner}, Component::etcd});
+    files.push_back({{.path = etcd_name_file(layout),
+                      .content = etcd_member_name(config, facts),
+                      .owner = owner,
+                      .rewrite = never}});
+    files.push_back({{.path = etcd_config_file(layout), .content = to_yaml(etcd_config(config, facts)), .owner = owner},
+                     Component::etcd});
   }
 
   for (auto& [file, reader] : files) {
     const auto old = facts.files.find(file.path);
-    if (old != facts.files.end() && (file.rewrite == never || read_document(old->second) == read_document(file.content))) {
+    if (old != facts.files.end() &&
+        (file.rewrite == never || read_document(old->second) == read_document(file.content))) {
       file.content = old->second;
     }
   }

@@ -6,10 +6,15 @@
 namespace podstage {
 
 [[nodiscard]] inline fs::path admission_file(const Settings& settings) {
-  return settings.pod_security_admission.empty() ? fs::path(rke2_etc) / "rke2-pss.yaml" : settings.pod_security_admission;
+  return settings.pod_security_admission.empty() ? fs::path(rke2_etc) / "rke2-pss.yaml"
+                                                 : settings.pod_security_admission;
 }
-[[nodiscard]] inline fs::path egress_file(const Layout& layout) { return layout.server() / "etc/egress-selector-config.yaml"; }
-[[nodiscard]] inline fs::path cloud_config_file(const Layout& layout) { return layout.server() / "etc/cloud-config.yaml"; }
+[[nodiscard]] inline fs::path egress_file(const Layout& layout) {
+  return layout.server() / "etc/egress-selector-config.yaml";
+}
+[[nodiscard]] inline fs::path cloud_config_file(const Layout& layout) {
+  return layout.server() / "etc/cloud-config.yaml";
+}
 [[nodiscard]] inline fs::path encryption_file(const Layout& layout) { return layout.cred() / "encryption-config.json"; }
 [[nodiscard]] inline fs::path etcd_config_file(const Layout& layout) { return layout.etcd() / "config"; }
 [[nodiscard]] inline fs::path etcd_name_file(const Layout& layout) { return layout.etcd() / "name"; }

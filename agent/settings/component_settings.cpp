@@ -45,8 +45,8 @@ Environment read_extra_env(ValueReader& reader, const std::string& key) {
 }
 
 std::vector<ExtraMount> read_extra_mounts(ValueReader& reader, const std::string& key) {
-  constexpr std::array types{"DirectoryOrCreate", "Directory", "FileOrCreate", "File", "Socket", "CharDevice",
-                             "BlockDevice"};
+  constexpr std::array types{"DirectoryOrCreate", "Directory",  "FileOrCreate", "File", "Socket",
+                             "CharDevice",        "BlockDevice"};
   std::vector<ExtraMount> mounts;
   const Values& items = reader.config().values(key);
   for (std::size_t position = 0; position < items.size(); ++position) {
@@ -55,7 +55,8 @@ std::vector<ExtraMount> read_extra_mounts(ValueReader& reader, const std::string
     const std::string access = parts.size() > 2 ? to_lower(parts[2]) : "rw";
     if (parts.size() < 2 || parts.size() > 4 || parts[0].empty() || parts[1].empty() ||
         (parts.size() == 3 && access != "ro" && access != "rw")) {
-      reader.reject(Severity::warning, key, item, "is ignored", "write source:destination, then :ro or :rw if you wish");
+      reader.reject(Severity::warning, key, item, "is ignored",
+                    "write source:destination, then :ro or :rw if you wish");
       continue;
     }
     ExtraMount mount{.position = position, .source = parts[0], .destination = parts[1]};
@@ -100,13 +101,14 @@ void for_each_field(ValueReader& reader, Settings& settings, std::string_view ke
 
 void read_resources(ValueReader& reader, Settings& settings, std::string_view key,
                     ComponentSettings::Resources ComponentSettings::*resources) {
-  for_each_field(reader, settings, key, {"cpu", "memory"},
-                 [&](ComponentSettings& component, const std::string& field, std::string_view text, const Value& piece) {
-                   const auto quantity = (component.*resources)[field] = parse_quantity(text);
-                   if (quantity || text.empty()) return;
-                   reader.reject(Severity::warning, key, piece, "is not a quantity, so the pod gets none, not even the default",
-                                 "write a quantity such as 500m or 1Gi");
-                 });
+  for_each_field(
+      reader, settings, key, {"cpu", "memory"},
+      [&](ComponentSettings& component, const std::string& field, std::string_view text, const Value& piece) {
+        const auto quantity = (component.*resources)[field] = parse_quantity(text);
+        if (quantity || text.empty()) return;
+        reader.reject(Severity::warning, key, piece, "is not a quantity, so the pod gets none, not even the default",
+                      "write a quantity such as 500m or 1Gi");
+      });
 }
 
 void read_probes(ValueReader& reader, Settings& settings) {
@@ -119,16 +121,17 @@ void read_probes(ValueReader& reader, Settings& settings) {
   for (const std::string_view probe : {"liveness", "readiness", "startup"}) {
     for (const auto& [timing, name] : timings) fields.push_back(fmt::format("{}-{}", probe, timing));
   }
-  for_each_field(reader, settings, key, fields,
-                 [&](ComponentSettings& component, const std::string& field, std::string_view text, const Value& piece) {
-                   const auto [probe, timing] = cut(field, '-').value();
-                   if (const auto number = parse_integer<int>(text); number && *number >= 0) {
-                     component.probes[fmt::format("{}Probe", probe)][timings.at(timing)] = *number;
-                   } else {
-                     reader.reject(Severity::error, key, piece, "does not end in a whole number",
-                                   "write a number from 0 up, without a unit");
-                   }
-                 });
+  for_each_field(
+      reader, settings, key, fields,
+      [&](ComponentSettings& component, const std::string& field, std::string_view text, const Value& piece) {
+        const auto [probe, timing] = cut(field, '-').value();
+        if (const auto number = parse_integer<int>(text); number && *number >= 0) {
+          component.probes[fmt::format("{}Probe", probe)][timings.at(timing)] = *number;
+        } else {
+          reader.reject(Severity::error, key, piece, "does not end in a whole number",
+                        "write a number from 0 up, without a unit");
+        }
+      });
 }
 
 }  // namespace

@@ -155,7 +155,8 @@ void read_credentials(ValueReader& reader, Settings& settings) {
   settings.write_kubeconfig = read_path(reader, "write-kubeconfig");
   settings.write_kubeconfig_group = reader.text("write-kubeconfig-group");
   const std::string text = reader.text("write-kubeconfig-mode");
-  if (const auto mode = parse_integer<mode_t>(text.starts_with("0o") ? text.substr(2) : text, 8); mode && *mode <= 0777) {
+  if (const auto mode = parse_integer<mode_t>(text.starts_with("0o") ? text.substr(2) : text, 8);
+      mode && *mode <= 0777) {
     settings.write_kubeconfig_mode = *mode;
   } else {
     reader.report(Severity::warning, "write-kubeconfig-mode",
@@ -188,7 +189,8 @@ void read_images(ValueReader& reader, Settings& settings) {
       settings.runtime_image = image;
       settings.runtime_image_text = trim(reader.text("runtime-image"));
     } else {
-      reader.report(Severity::error, "runtime-image", fmt::format("the tag {:?} cannot name a runtime folder", image->tag),
+      reader.report(Severity::error, "runtime-image",
+                    fmt::format("the tag {:?} cannot name a runtime folder", image->tag),
                     "use a digest, or a tag that starts with v and a digit");
     }
   }

@@ -1,6 +1,7 @@
 """`config check` and `render` over many drop-ins, and the refusal of files past a limit. Times are whole processes'."""
 
 import argparse
+import shutil
 import statistics
 import tempfile
 import time
@@ -21,9 +22,11 @@ kube-apiserver-extra-env+:
 """
 
 
-def milliseconds(command, runs, status=0):
+def milliseconds(command, runs, status=0, clear=None):
     times = []
     for _ in range(runs):
+        if clear:
+            shutil.rmtree(clear, ignore_errors=True)
         start = time.perf_counter()
         run(*command, status=status)
         times.append((time.perf_counter() - start) * 1000)
@@ -38,7 +41,7 @@ def drop_ins(folder, runs):
         for n in range(count):
             node.configure(DROP_IN.format(n=n), f"{n:04}.yaml")
         check = milliseconds(node.command("config", "check", "--strict"), runs)
-        render = milliseconds(node.command("render", "--out", folder / f"out-{count}"), runs)
+        render = milliseconds(node.command("render", "--out", folder / "out"), runs, clear=folder / "out")
         print(f"{count:14}{check:13.1f} ms{render:9.1f} ms")
 
 

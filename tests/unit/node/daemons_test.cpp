@@ -18,7 +18,8 @@ void write_program(const TestNode& node, const fs::path& path, std::string_view 
 
 NodeConfig with_containerd(const TestNode& node, std::string_view version, std::string_view yaml = {}) {
   NodeConfig config = node.configure(yaml);
-  write_program(node, config.runtime_folder() / "bin/containerd", fmt::format("containerd example.com {} abc", version));
+  write_program(node, config.runtime_folder() / "bin/containerd",
+                fmt::format("containerd example.com {} abc", version));
   return config;
 }
 
@@ -38,13 +39,16 @@ Json kubelet_yaml(const TestNode& node, const NodeConfig& config) {
 
 TEST_CASE("containerd's binary decides the version of its configuration", "[containerd]") {
   const TestNode node;
-  CHECK_THAT(containerd_toml(node, with_containerd(node, "1.7.24~ds1")), Contains("version = 2") && Contains("sandbox_image"));
+  CHECK_THAT(containerd_toml(node, with_containerd(node, "1.7.24~ds1")),
+             Contains("version = 2") && Contains("sandbox_image"));
   const NodeConfig config = with_containerd(node, "v2.1.4-k3s2");
-  CHECK_THAT(containerd_toml(node, config), Contains("version = 3") && Contains("\"io.containerd.cri.v1.images\".pinned_images"));
+  CHECK_THAT(containerd_toml(node, config),
+             Contains("version = 3") && Contains("\"io.containerd.cri.v1.images\".pinned_images"));
 
   SECTION("drop-ins for the other version get a warning") {
     node.write(containerd_etc / "config.toml.d/a.toml", "oom_score = 5");
-    CHECK_THAT(describe(must(daemons_of(node, config)).warnings.at(0)), Contains("a.toml") && Contains("config-v3.toml.d"));
+    CHECK_THAT(describe(must(daemons_of(node, config)).warnings.at(0)),
+               Contains("a.toml") && Contains("config-v3.toml.d"));
   }
   SECTION("a template of version 2 selects that version") {
     node.write(containerd_etc / "config.toml.tmpl", "{{ template \"base\" . }}\n");
@@ -52,7 +56,8 @@ TEST_CASE("containerd's binary decides the version of its configuration", "[cont
   }
   SECTION("a drop-in that says version 2 is left to containerd to convert") {
     node.write(containerd_etc / "config-v3.toml.d/old.toml", "version = 2\noom_score = 5");
-    CHECK_THAT(containerd_toml(node, config), Contains("imports") && Contains("old.toml") && !Contains("oom_score = 5"));
+    CHECK_THAT(containerd_toml(node, config),
+               Contains("imports") && Contains("old.toml") && !Contains("oom_score = 5"));
   }
 }
 
@@ -63,10 +68,13 @@ TEST_CASE("Only a template that extends the base is honoured", "[containerd]") {
     node.write(containerd_etc / "config-v3.toml.tmpl", text);
     return daemons_of(node, config);
   };
-  CHECK_THAT(must(with_template("{{/* why */}}\r\n{{- template \"base\" . -}}\r\n[debug]\r\nlevel = 'warn'\r\n")).containerd->files[0].content,
+  CHECK_THAT(must(with_template("{{/* why */}}\r\n{{- template \"base\" . -}}\r\n[debug]\r\nlevel = 'warn'\r\n"))
+                 .containerd->files[0]
+                 .content,
              Contains("level = \"warn\"") && Contains("pinned_images"));
   CHECK_THAT(error_of(with_template("version = 3\n")), Contains("config-v3.toml.d/"));
-  CHECK_THAT(error_of(with_template("{{ template \"base\" . }}\n\nx = {{ .Path }}\n")), Contains("config-v3.toml.tmpl:3"));
+  CHECK_THAT(error_of(with_template("{{ template \"base\" . }}\n\nx = {{ .Path }}\n")),
+             Contains("config-v3.toml.tmpl:3"));
 }
 
 TEST_CASE("A bad containerd drop-in is named with its line", "[containerd]") {
@@ -83,13 +91,15 @@ TEST_CASE("default-runtime must be one that was found or defined", "[containerd]
   const NodeConfig config = with_containerd(node, "1.7.0", "default-runtime: nvidia");
   CHECK_THAT(error_of(daemons_of(node, config)), Contains("test.yaml:1") && Contains("not found"));
   write_program(node, "/usr/local/nvidia/toolkit/nvidia-container-runtime", "");
-  CHECK_THAT(containerd_toml(node, config), Contains("BinaryName = \"/usr/local/nvidia/toolkit/nvidia-container-runtime\""));
+  CHECK_THAT(containerd_toml(node, config),
+             Contains("BinaryName = \"/usr/local/nvidia/toolkit/nvidia-container-runtime\""));
 }
 
 TEST_CASE("CONTAINERD_ variables reach containerd alone, and win", "[containerd]") {
   const TestNode node;
   NodeConfig config = node.configure();
-  const Environment environment{{"HTTP_PROXY", "all"}, {"CONTAINERD_HTTP_PROXY", "own"}, {"CONTAINERD_LOG_LEVEL", "debug"}, {"RKE2_TOKEN", "x"}};
+  const Environment environment{
+      {"HTTP_PROXY", "all"}, {"CONTAINERD_HTTP_PROXY", "own"}, {"CONTAINERD_LOG_LEVEL", "debug"}, {"RKE2_TOKEN", "x"}};
   config.proxies = proxy_variables(environment);
   const Daemons daemons = must(desired_daemons(node.root(), config, {}, environment));
   const auto proxies = [](const Daemon& daemon) {
@@ -106,15 +116,18 @@ TEST_CASE("CONTAINERD_ variables reach containerd alone, and win", "[containerd]
 
 TEST_CASE("The kubelet gets RKE2's arguments, merged with the operator's", "[kubelet]") {
   const TestNode node;
-  const NodeConfig config = node.configure("node-label: [a=b, c=d]\nkubelet-arg: [max-pods=200, read-only-port=1, log_file=/x]");
+  const NodeConfig config =
+      node.configure("node-label: [a=b, c=d]\nkubelet-arg: [max-pods=200, read-only-port=1, log_file=/x]");
   CHECK(must(daemons_of(node, config)).kubelet.argv ==
         Strings{config.runtime_folder() / "bin/kubelet", "--volume-plugin-dir=/var/lib/kubelet/volumeplugins",
                 "--file-check-frequency=5s", "--sync-frequency=30s", "--cloud-provider=external",
-                "--config-dir=/var/lib/rancher/rke2/agent/etc/kubelet.conf.d", "--containerd=/run/k3s/containerd/containerd.sock",
-                "--hostname-override=node-1", "--kubeconfig=/var/lib/rancher/rke2/agent/kubelet.kubeconfig", "--max-pods=200",
-                "--node-ip=10.0.0.1", "--node-labels=a=b,c=d", "--read-only-port=1"});
+                "--config-dir=/var/lib/rancher/rke2/agent/etc/kubelet.conf.d",
+                "--containerd=/run/k3s/containerd/containerd.sock", "--hostname-override=node-1",
+                "--kubeconfig=/var/lib/rancher/rke2/agent/kubelet.kubeconfig", "--max-pods=200", "--node-ip=10.0.0.1",
+                "--node-labels=a=b,c=d", "--read-only-port=1"});
   const NodeConfig dual = node.configure("node-ip: 10.0.0.1,fd00::1\ndisable-cloud-controller: true");
-  CHECK_THAT(join(must(daemons_of(node, dual)).kubelet.argv, " "), !Contains("--node-ip") && !Contains("--cloud-provider"));
+  CHECK_THAT(join(must(daemons_of(node, dual)).kubelet.argv, " "),
+             !Contains("--node-ip") && !Contains("--cloud-provider"));
 }
 
 TEST_CASE("Pods get the first resolv.conf whose servers they can reach", "[kubelet]") {
@@ -142,7 +155,8 @@ TEST_CASE("The operator's kubelet files are copied and dropped, but never stored
   const TestNode node;
   node.write("/etc/kubelet.yaml", "maxPods: 7 # marker");
   node.write("/etc/more/sub/a.conf", "marker");
-  const Daemon kubelet = must(daemons_of(node, node.configure("kubelet-arg: [config=/etc/kubelet.yaml, config-dir=/etc/more]"))).kubelet;
+  const Daemon kubelet =
+      must(daemons_of(node, node.configure("kubelet-arg: [config=/etc/kubelet.yaml, config-dir=/etc/more]"))).kubelet;
   CHECK_THAT(Json(kubelet).dump(), !Contains("marker") && !Contains("--config="));
   CHECK(Json(kubelet).get<Daemon>() == kubelet);
   CHECK(must(write_daemon_files(node.root(), kubelet)));
@@ -162,14 +176,17 @@ TEST_CASE("The operator's kubelet files are copied and dropped, but never stored
 TEST_CASE("A daemon's digest changes with its own inputs alone", "[units]") {
   const TestNode node;
   const auto digests = [&](std::string_view yaml, std::string_view registries = {}) {
-    const Daemons daemons = must(desired_daemons(node.root(), node.configure(yaml), parse_registries(registries, "").registries, {}));
+    const Daemons daemons =
+        must(desired_daemons(node.root(), node.configure(yaml), parse_registries(registries, "").registries, {}));
     must(write_daemon_files(node.root(), *daemons.containerd));
     must(write_daemon_files(node.root(), daemons.kubelet));
-    return std::pair{must(inputs_digest(node.root(), *daemons.containerd)), must(inputs_digest(node.root(), daemons.kubelet))};
+    return std::pair{must(inputs_digest(node.root(), *daemons.containerd)),
+                     must(inputs_digest(node.root(), daemons.kubelet))};
   };
   const auto before = digests("");
   const auto changed = [&](const auto& after) {
-    return std::string(after.first != before.first ? "containerd" : "") + (after.second != before.second ? "kubelet" : "");
+    return std::string(after.first != before.first ? "containerd" : "") +
+           (after.second != before.second ? "kubelet" : "");
   };
   CHECK(changed(digests("kube-scheduler-arg: v=2", "mirrors: {docker.io: {endpoint: [https://m.example]}}")).empty());
   CHECK(node.has(containerd_etc / "certs.d/docker.io/hosts.toml"));

@@ -9,7 +9,8 @@ namespace {
 
 std::string refusals_of(const TestNode& node, std::string_view yaml, bool owned = false, Role role = Role::server) {
   Strings texts;
-  for (const Error& error : must(preflight(node.root(), node.configure(yaml, role), {owned}))) texts.push_back(describe(error));
+  for (const Error& error : must(preflight(node.root(), node.configure(yaml, role), {owned})))
+    texts.push_back(describe(error));
   return join(texts, "\n");
 }
 
@@ -25,7 +26,8 @@ TEST_CASE("A set-up that needs RKE2's supervisor is refused at its line", "[pref
 
 TEST_CASE("A fresh node, an external etcd and a member that has joined are fine", "[preflight]") {
   const TestNode node;
-  for (const char* staged : {"data/x/bin/kubelet", "agent/images/etcd-image.txt", "agent/containerd/x", "podstage/x", "server/tls/client-ca.crt"}) {
+  for (const char* staged : {"data/x/bin/kubelet", "agent/images/etcd-image.txt", "agent/containerd/x", "podstage/x",
+                             "server/tls/client-ca.crt"}) {
     node.write(TestNode::data(staged), "x");
   }
   CHECK(refusals_of(node, "").empty());
@@ -38,7 +40,8 @@ TEST_CASE("RKE2's folder needs podstage-take-over, and the refusal lists what wi
   const TestNode node;
   node.write(TestNode::data("agent/pod-manifests/kube-proxy.yaml"), "x");
   CHECK_THAT(refusals_of(node, ""), Contains("podstage-take-over: true") && Contains("9345") && Contains("snapshots"));
-  CHECK_THAT(refusals_of(node, "server: https://a:9345", false, Role::agent), Contains("load balancer") && !Contains("snapshots"));
+  CHECK_THAT(refusals_of(node, "server: https://a:9345", false, Role::agent),
+             Contains("load balancer") && !Contains("snapshots"));
   CHECK(refusals_of(node, "podstage-take-over: true").empty());
   CHECK(refusals_of(node, "", true).empty());
 }
@@ -49,7 +52,8 @@ TEST_CASE("An enabled RKE2 unit is refused, and tells the role", "[preflight]") 
   CHECK(refusals_of(node, "").empty());
   fs::create_directories(node / "/etc/systemd/system/multi-user.target.wants");
   for (const std::string unit : {"rke2-agent.service", "rancher-system-agent.service"}) {
-    fs::create_symlink("/usr/local/lib/systemd/system/" + unit, node / "/etc/systemd/system/multi-user.target.wants" / unit);
+    fs::create_symlink("/usr/local/lib/systemd/system/" + unit,
+                       node / "/etc/systemd/system/multi-user.target.wants" / unit);
     CHECK_THAT(refusals_of(node, "podstage-take-over: true"), Contains("systemctl disable --now " + unit));
   }
   CHECK(must(find_rke2_units(node.root())).role() == "agent");

@@ -49,18 +49,29 @@ TEST_CASE("etcd listens on loopback and on the node's address", "[pods]") {
 TEST_CASE("etcd-arg values get RKE2's types", "[pods]") {
   const Json etcd = side_file("config", R"(etcd-arg: [--snapshot-count=010, a-interval=1h, b=1h, "c=[x,2]", d=, e=TRUE,
                                            f=yes, g=1.5, logger=a, logger=b, bare])");
-  const Json expected{{"snapshot-count", 10}, {"a-interval", "1h0m0s"}, {"b", "1h"},  {"c", Strings{"x", "2"}}, {"d", Json::array()},
-                      {"e", true},            {"f", "yes"},             {"g", "1.5"}, {"logger", "b"}};
+  const Json expected{{"snapshot-count", 10},
+                      {"a-interval", "1h0m0s"},
+                      {"b", "1h"},
+                      {"c", Strings{"x", "2"}},
+                      {"d", Json::array()},
+                      {"e", true},
+                      {"f", "yes"},
+                      {"g", "1.5"},
+                      {"logger", "b"}};
   for (const auto& [key, value] : expected.items()) CHECK(etcd.at(key) == value);
   CHECK_FALSE(etcd.contains("bare"));
 }
 
 TEST_CASE("The cis profile restricts pods outside the release's exempt namespaces", "[pods]") {
-  const auto admission = [](const std::string& yaml) { return side_file("rke2-pss.yaml", yaml)["plugins"][0]["configuration"]; };
+  const auto admission = [](const std::string& yaml) {
+    return side_file("rke2-pss.yaml", yaml)["plugins"][0]["configuration"];
+  };
   CHECK(admission("")["defaults"]["enforce"] == "privileged");
   CHECK(admission("profile: cis")["defaults"]["enforce"] == "restricted");
-  CHECK(admission("profile: cis")["exemptions"]["namespaces"] == Strings{"kube-system", "compliance-operator-system", "tigera-operator"});
-  CHECK(admission("profile: cis\npodstage-release: v1.33.4+rke2r1")["exemptions"]["namespaces"][1] == "cis-operator-system");
+  CHECK(admission("profile: cis")["exemptions"]["namespaces"] ==
+        Strings{"kube-system", "compliance-operator-system", "tigera-operator"});
+  CHECK(admission("profile: cis\npodstage-release: v1.33.4+rke2r1")["exemptions"]["namespaces"][1] ==
+        "cis-operator-system");
   CHECK_FALSE(rendered_files(ScratchDir{}, "pod-security-admission-config-file: /mine").contains("rke2-pss.yaml"));
 }
 
@@ -91,7 +102,8 @@ TEST_CASE("A later run renders what the first did", "[pods]") {
 TEST_CASE("The runtime's folder has RKE2's name", "[host]") {
   const NodeConfig config = configured(ScratchDir{}, "runtime-image: rancher/rke2-runtime:v1.29.12-rke2r1");
   CHECK(config.runtime_id() == "v1.29.12-rke2r1-ee2e42023a73");
-  CHECK(configured(ScratchDir{}, "system-default-registry: example.com").runtime_id() == configured(ScratchDir{}, "").runtime_id());
+  CHECK(configured(ScratchDir{}, "system-default-registry: example.com").runtime_id() ==
+        configured(ScratchDir{}, "").runtime_id());
 }
 
 }  // namespace podstage::test
