@@ -30,6 +30,7 @@ DRAWN = [
     (rb"(?m)^[^,\n]+(,(?:node|server),)", rb"\1"),
     (rb"\bone-[0-9a-f]{8}\b", b"member"),
     (rb"[0-9a-f]{32,}\b|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", b"hash"),
+    (rb'"hash"', b"hash"),  # One that starts with a digit is quoted.
 ]
 
 

@@ -2,7 +2,6 @@
 
 from contextlib import contextmanager
 
-from support.cluster import SERVER_PODS
 from support.node import CONFIG, DATA
 from support.system import eventually
 
@@ -68,7 +67,7 @@ def test_a_bad_etcd_argument_is_rolled_back_and_the_api_answers_again(server):
         assert not server.succeeds("systemctl", "reload", server.unit)
         assert server.kubectl("get", "--raw=/readyz").stdout == "ok"
         assert_blames_the_drop_in(server, line=1, last_words="heartbeat-interval")
-    eventually(lambda: set(SERVER_PODS) <= server.containers().keys(), "all static pods")
+    server.wait_healthy()
 
 
 def test_a_bad_api_server_argument_is_rolled_back_and_the_api_answers_again(server):
@@ -78,5 +77,4 @@ def test_a_bad_api_server_argument_is_rolled_back_and_the_api_answers_again(serv
         assert server.kubectl("get", "--raw=/readyz").stdout == "ok"
         assert_blames_the_drop_in(server, line=3, last_words="missing unit in duration")
     assert "etcd" not in replaced(before, server.containers())
-    # The controllers give up their leases, and exit, when the API is away for long.
-    eventually(lambda: set(SERVER_PODS) <= server.containers().keys(), "all static pods")
+    server.wait_healthy()

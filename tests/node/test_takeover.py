@@ -130,6 +130,7 @@ def test_a_running_server_renews_its_leaves_and_restarts_only_the_pods_that_use_
         return [veteran.main_pid(unit) for unit in (veteran.unit, "podstage-kubelet", "podstage-containerd")]
 
     margin = 120 * openssl.DAY + int(hashlib.sha256(NAME.encode()).hexdigest()[:8], 16) % (30 * openssl.DAY)
+    veteran.wait_healthy()
     before, units, shared = veteran.containers(), processes(), rke2.shared_files(folder)
     rke2.sign_leaf(folder, overdue, leaves[overdue], lifetime=openssl.DAY)
     rke2.sign_leaf(folder, soon, leaves[soon], lifetime=margin + 10)
@@ -167,6 +168,7 @@ def test_a_secret_and_a_pod_come_back_after_a_power_cut_that_applies_a_pending_c
 
 
 def test_handing_back_stops_podstages_daemons_and_no_pod(veteran):
+    veteran.wait_healthy()
     containers, shared = veteran.containers(), rke2.shared_files(disk(veteran))
     follow_the_manual(veteran, "Hand a node back")
     assert not veteran.succeeds("systemctl", "is-active", veteran.unit, "podstage-kubelet", "podstage-containerd")

@@ -96,6 +96,10 @@ class ClusterNode(Machine):
         unit = f"podstage-{role or self.role}"
         eventually(lambda: self.succeeds("systemctl", "is-active", unit), f"{unit} on {self.name}", limit=240)
 
+    def wait_healthy(self):
+        """The controllers give up their leases, and exit, when the API is away for long."""
+        eventually(lambda: all(pod["healthy"] for pod in self.report("status")["pods"]), "healthy pods", limit=240)
+
     def kubectl(self, *arguments, **options):
         return self.run(f"{DATA}/bin/kubectl", f"--kubeconfig={KUBECONFIG}", *arguments, **options)
 

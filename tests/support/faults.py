@@ -20,6 +20,7 @@ from dataclasses import dataclass, field
 from support.system import ENVIRONMENT
 
 KILL = "kill"
+BY_CHANCE = r"(?<=/snapshots/)\d+"  # Layers are numbered in the order in which their threads come.
 # How each call names what it changes, by its arguments: p is a path, d a descriptor, f open's flags; - is neither.
 CALLS = {
     "open": "pf", "openat": "dpf", "openat2": "dp", "creat": "p", "mkdir": "p", "mkdirat": "dp", "rmdir": "p",
@@ -92,7 +93,7 @@ def watch_calls(node, *arguments, at=None, fault=None):
             return None
         if not paths or not (paths[-1] + "/").startswith(prefix):
             return None
-        target, source = (re.sub(r"#\d+ \(deleted\)", "#", paths[end].removeprefix(prefix)) for end in (-1, 0))
+        target, source = (re.sub(BY_CHANCE, "#", paths[end].removeprefix(prefix)) for end in (-1, 0))
         kind = ("rename" if name.startswith("rename") else name, target.removeprefix(str(node.root)), source if len(paths) > 1 else "")
         seen[kind] += 1
         return Call(*kind, seen[kind])
