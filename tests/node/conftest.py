@@ -24,6 +24,7 @@ def pytest_collection_modifyitems(items):
     for item, name in itertools.product(items, SHARED_SERVERS):
         if name in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group(name))
+    items.sort(key=lambda item: item.get_closest_marker("outage") is not None)
     items.sort(key=lambda item: item.get_closest_marker("xdist_group") is None)  # They take longest, so they start first.
 
 

@@ -2,6 +2,8 @@
 
 from contextlib import contextmanager
 
+import pytest
+
 from support.node import CONFIG, DATA
 from support.system import eventually
 
@@ -62,6 +64,7 @@ def test_a_bad_kubelet_argument_is_rolled_back(server):
     assert server.containers() == before
 
 
+@pytest.mark.outage
 def test_a_bad_etcd_argument_is_rolled_back_and_the_api_answers_again(server):
     with broken_by(server, "etcd-arg+: [heartbeat-interval=often]\n"):
         assert not server.succeeds("systemctl", "reload", server.unit)
@@ -70,6 +73,7 @@ def test_a_bad_etcd_argument_is_rolled_back_and_the_api_answers_again(server):
     server.wait_healthy()
 
 
+@pytest.mark.outage
 def test_a_bad_api_server_argument_is_rolled_back_and_the_api_answers_again(server):
     before = server.containers()
     with broken_by(server, "# The unit is missing.\nkube-apiserver-arg+:\n  - event-ttl=60\n"):
