@@ -135,8 +135,9 @@ class ClusterNode(Machine):
 
     def containers(self):
         """The id of each running container by its pod's name, as runc tells it. Static pods lose the node's name."""
-        running = {}
-        for one in json.loads(self.run(f"{DATA}/bin/runc", "--root=/run/containerd/runc/k8s.io", "list", "-f=json").stdout) or []:
+        running, command = {}, (f"{DATA}/bin/runc", "--root=/run/containerd/runc/k8s.io", "list", "-f=json")
+        # runc prints nothing, and fails, if a container goes while it lists them.
+        for one in json.loads(eventually(lambda: self.run(*command, status=None).stdout, "runc's list")) or []:
             notes = one["annotations"]
             if one["status"] == "running" and notes["io.kubernetes.cri.container-type"] == "container":
                 running[notes["io.kubernetes.cri.sandbox-name"].removesuffix(f"-{self.name}")] = one["id"]
