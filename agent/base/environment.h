@@ -13,4 +13,8 @@ struct Variable {
 // In process order, which manifests keep.
 using Environment = std::vector<Variable>;
 
+[[nodiscard]] Environment process_environment();
+// `base`, with each variable of `overrides` replaced in place or added at the end.
+[[nodiscard]] Environment overlay(Environment base, const Environment& overrides);
+
 }  // namespace podstage

@@ -66,7 +66,7 @@ Result<Strings> list_directory(const fs::path& path) {
     names.push_back(entry->path().filename());
   }
   if (error && error.value() != ENOENT) return os_failure(error.value(), fmt::format("list {}", path));
-  std::sort(names.begin(), names.end());
+  std::ranges::sort(names);
   return names;
 }
 

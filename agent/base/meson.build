@@ -1,6 +1,7 @@
 sources = files(
   'address.cpp',
   'crypto.cpp',
+  'environment.cpp',
   'event_loop.cpp',
   'files.cpp',
   'http.cpp',
@@ -13,6 +14,7 @@ sources = files(
   'root.cpp',
   'secrets.cpp',
   'text.cpp',
+  'utf8.cpp',
   'watch.cpp',
   'yaml_reader.cpp',
   'yaml_types.cpp',

@@ -45,7 +45,7 @@ Result<pid_t> spawn(const Program& program, const Streams& streams) {
   const auto environment = null_terminated(variables);
   const Fd nothing = TRY(open_file("/dev/null", O_RDWR));
   std::array descriptors{streams.input, streams.output, streams.errors};
-  std::replace(descriptors.begin(), descriptors.end(), -1, nothing.get());
+  std::ranges::replace(descriptors, -1, nothing.get());
 
   // The child reports a failed exec through this pipe; a successful one closes it.
   std::array<int, 2> ends{};

@@ -31,9 +31,13 @@ Failure fail_at(Origin origin, std::string problem, std::string remedy) {
   return fail(Error{.origin = std::move(origin), .problem = std::move(problem), .remedy = std::move(remedy)});
 }
 
+Failure fail_for_now(std::string problem, std::string remedy) {
+  return fail(Error{.problem = std::move(problem), .remedy = std::move(remedy), .may_pass = true});
+}
+
 Failure os_failure(int error_number, std::string_view action) {
-  return fail(fmt::format("cannot {}: {}", action, std::generic_category().message(error_number)),
-              remedy_for(error_number));
+  return fail_for_now(fmt::format("cannot {}: {}", action, std::generic_category().message(error_number)),
+                      remedy_for(error_number));
 }
 
 Failure path_failure(std::string_view verb, const fs::path& path) {

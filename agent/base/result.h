@@ -27,7 +27,11 @@ struct Error {
   std::optional<Origin> origin;
   std::string problem;
   std::string remedy;
-  bool operator==(const Error&) const = default;
+  bool may_pass = false;  // It lies with the system, not with the input, so the same attempt may succeed later.
+
+  bool operator==(const Error& other) const {
+    return origin == other.origin && problem == other.problem && remedy == other.remedy;
+  }
 };
 
 template <class T = void>
@@ -37,6 +41,7 @@ using Failure = tl::unexpected<Error>;
 [[nodiscard]] Failure fail(Error error);
 [[nodiscard]] Failure fail(std::string problem, std::string remedy = {});
 [[nodiscard]] Failure fail_at(Origin origin, std::string problem, std::string remedy = {});
+[[nodiscard]] Failure fail_for_now(std::string problem, std::string remedy = {});
 // "cannot <action>: <reason>", with a remedy for the reasons that have one.
 [[nodiscard]] Failure os_failure(int error_number, std::string_view action);
 // The same for the call on `path` that has just set errno.

@@ -70,6 +70,11 @@ std::string counted(std::size_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
+std::string abridged(const Strings& names, std::ptrdiff_t shown) {
+  if (std::ssize(names) <= shown) return join(names, ", ");
+  return fmt::format("{} and {} more", join({names.begin(), names.begin() + shown}, ", "), std::ssize(names) - shown);
+}
+
 std::string format_time(std::chrono::system_clock::time_point time) {
   return fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::chrono::system_clock::to_time_t(time)));
 }

@@ -25,6 +25,11 @@ template <class Items, class Item>
   return std::find(items.begin(), items.end(), item) != items.end();
 }
 
+template <class Item>
+void add_once(std::vector<Item>& items, const std::type_identity_t<Item>& item) {
+  if (!has_item(items, item)) items.push_back(item);
+}
+
 // The whole text must be the number.
 template <class Integer>
 [[nodiscard]] std::optional<Integer> parse_integer(std::string_view text, int base = 10) {
@@ -38,6 +43,8 @@ template <class Integer>
 [[nodiscard]] std::string format_bytes(std::uint64_t bytes);
 [[nodiscard]] std::string format_duration(std::chrono::nanoseconds duration);
 [[nodiscard]] std::string counted(std::size_t count, std::string_view noun);
+// "a, b, c and 4 more"
+[[nodiscard]] std::string abridged(const Strings& names, std::ptrdiff_t shown = 3);
 // RFC 3339, UTC, whole seconds.
 [[nodiscard]] std::string format_time(std::chrono::system_clock::time_point time);
 // Columns padded to their widest cell, a line for each row.

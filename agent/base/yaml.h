@@ -52,8 +52,4 @@ struct YamlLimits {
 // Block style with sorted keys. Every string reads back as that same string.
 [[nodiscard]] std::string to_yaml(const nlohmann::json& value);
 
-// The length of the UTF-8 character that the text starts with; 0 if it starts with none.
-[[nodiscard]] std::size_t utf8_length(std::string_view text);
-[[nodiscard]] bool is_utf8(std::string_view text);
-
 }  // namespace podstage

@@ -11,6 +11,7 @@
 
 #include "base/crypto.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "base/yaml.h"
 
 namespace podstage {

@@ -12,8 +12,8 @@ std::optional<bool> yaml_boolean(std::string_view text) {
   using Words = std::array<std::string_view, 11>;
   static constexpr Words yes{"y", "Y", "yes", "Yes", "YES", "on", "On", "ON", "true", "True", "TRUE"};
   static constexpr Words no{"n", "N", "no", "No", "NO", "off", "Off", "OFF", "false", "False", "FALSE"};
-  if (std::ranges::find(yes, text) != yes.end()) return true;
-  if (std::ranges::find(no, text) != no.end()) return false;
+  if (has_item(yes, text)) return true;
+  if (has_item(no, text)) return false;
   return std::nullopt;
 }
 

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <unistd.h>
+
+#include <cstdlib>
 #include <map>
 #include <stop_token>
 
@@ -19,6 +22,8 @@ struct Option {
 };
 
 inline constexpr Option json_option{.name = "--json", .help = "Print JSON"};
+
+[[nodiscard]] inline bool wants_colour() { return ::isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr; }
 
 // A parsed command line.
 struct Invocation {

@@ -20,9 +20,8 @@ Result<ExitStatus> run_doctor(const Invocation& invocation) {
     return ExitStatus::bad_usage;
   }
   const auto checkups = examine(request_of(invocation), std::chrono::seconds(seconds), invocation.stop);
-  const bool coloured = ::isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
-  fmt::print("{}",
-             invocation.has(json_option) ? pretty_json(checkups_json(checkups)) : checkups_text(checkups, coloured));
+  fmt::print("{}", invocation.has(json_option) ? pretty_json(checkups_json(checkups))
+                                               : checkups_text(checkups, wants_colour()));
   const bool fine =
       std::fflush(stdout) == 0 && worst_of(checkups) != Verdict::problem && !invocation.stop.stop_requested();
   // An overdue check may still run, so static objects must not be destroyed.

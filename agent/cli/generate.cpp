@@ -191,8 +191,9 @@ Result<ExitStatus> generate_artefact(const Invocation& invocation) {
                                                             {"schema", json_schema},
                                                             {"keys", keys_page}};
   const auto generator = generators.find(invocation.value(artefact_argument));
-  if (generator == generators.end())
+  if (generator == generators.end()) {
     return fail("there is no such thing to generate", fmt::format("ask for {}", artefact_argument.help));
+  }
   fmt::print("{}", generator->second());
   return ExitStatus::fine;
 }

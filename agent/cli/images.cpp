@@ -50,8 +50,9 @@ Result<ExitStatus> list_images(const Invocation& invocation) {
     fmt::print("{}", pretty_json(inventory_json(inventory)));
   } else {
     fmt::print("{}", inventory_table(inventory, inputs.config.layout()));
-    if (inventory.containerd)
+    if (inventory.containerd) {
       log::warning(event::none, {.problem = inventory.containerd->problem + "; what it holds is unknown"});
+    }
     for (const Error& note : inventory.notes) log::warning(event::none, note);
     for (const Error& conflict : inventory.conflicts) log::warning(event::image_conflict, conflict);
     for (const Error& failure : inventory.unreadable) log::error(event::image_failed, failure);

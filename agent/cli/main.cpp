@@ -14,15 +14,6 @@
 namespace podstage {
 namespace {
 
-Environment process_environment() {
-  Environment environment;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    if (const auto parts = cut(*entry, '='))
-      environment.push_back({std::string(parts->first), std::string(parts->second)});
-  }
-  return environment;
-}
-
 sem_t stop_signal;
 
 // A handler may do next to nothing, so a thread passes the signal on. A second Ctrl-C ends the process at once.
@@ -48,8 +39,9 @@ Result<ExitStatus> run_until_signalled(const Command& command, Invocation invoca
 }
 
 ExitStatus bad_usage(Error error, const Command* command = nullptr) {
-  if (error.remedy.empty())
+  if (error.remedy.empty()) {
     error.remedy = fmt::format("see `podstage {}--help`", command != nullptr ? std::string(command->name) + ' ' : "");
+  }
   log::error(event::none, error);
   return ExitStatus::bad_usage;
 }

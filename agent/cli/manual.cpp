@@ -88,8 +88,9 @@ std::string version_text() {
 
 std::string general_help() {
   std::vector<Strings> commands;
-  for (const Command& command : public_commands())
+  for (const Command& command : public_commands()) {
     commands.push_back({std::string(command.name), std::string(command.summary)});
+  }
   std::vector<Strings> options = option_rows(common_options);
   options.push_back({"--KEY VALUE", "Any key of config.yaml; `podstage server --help` lists them"});
   options.push_back({"-h, --help", "Show this text, or a command's"});
@@ -105,8 +106,9 @@ std::string command_help(const Command& command) {
   text +=
       help_section("Options of every command",
                    option_rows(std::span(common_options).first(common_options.size() - (names_role(command) ? 1 : 0))));
-  if (!names_role(command))
+  if (!names_role(command)) {
     return text + "\nAny key of config.yaml is a flag too; `podstage server --help` lists them.\n";
+  }
   for (const bool has_effect : {true, false}) {
     text += has_effect ? "\nKeys of config.yaml (repeat the flag for each ITEM):\n"
                        : "\nKeys that are accepted and have no effect:\n";

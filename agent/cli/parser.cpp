@@ -141,8 +141,9 @@ Result<const Command*> find_command(const CommandLine& line, const Commands& com
     first_words.push_back(command.name.substr(0, command.name.find(' ')));
     if (first_words.back() == first) group.emplace_back(command.name);
   }
-  if (!group.empty())
+  if (!group.empty()) {
     return fail(fmt::format("{} needs one of its subcommands", first), "use one of: " + join(group, ", "));
+  }
   const auto nearest = nearest_word(first, first_words);
   return fail(fmt::format("unknown command {:?}", first), nearest ? fmt::format("did you mean {}?", *nearest) : "");
 }

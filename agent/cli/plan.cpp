@@ -39,8 +39,9 @@ Json plan_json(const PlanReport& report) {
             {"drift", report.drift},
             {"refusals", refusals},
             {"rolled_back", held ? Json(*held) : Json()}};
-  if (plan.runtime)
+  if (plan.runtime) {
     json["runtime"] = {{"from", plan.old_runtime ? Json(*plan.old_runtime) : Json()}, {"to", *plan.runtime}};
+  }
   for (const FileChange& file : plan.files) {
     json["files"].push_back(
         {{"path", file.path.native()}, {"action", verb_for(file)}, {"secret", file.secret}, {"diff", diff_of(file)}});
@@ -116,7 +117,7 @@ class PlanPrinter {
   }
 
   static constexpr std::string_view bold = "1", red = "31", green = "32", cyan = "36";
-  bool coloured_ = ::isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr;
+  bool coloured_ = wants_colour();
 };
 
 Result<ExitStatus> show_plan(const Invocation& invocation) {

@@ -36,8 +36,9 @@ Strings notes_on(const Root& root, const NodeConfig& config) {
   if (const Strings charts = config.is_server() ? find_helm_charts(root, config) : Strings{}; !charts.empty()) {
     notes.push_back("waiting for a Helm controller, which podstage does not run: " + join(charts, ", "));
   }
-  if (config.runs(Component::etcd))
+  if (config.runs(Component::etcd)) {
     notes.emplace_back("podstage takes no etcd snapshots; the manual has a backup command");
+  }
   return notes;
 }
 
@@ -113,8 +114,9 @@ std::string status_text(const NodeStatus& status) {
   for (const auto* components : {&status.units, &status.pods}) {
     for (const auto& [name, written, health, image] : *components) {
       table.push_back({name, yes_no(written), yes_no(runs(health)), yes_no(health.healthy()), image});
-      if (!health.healthy() && health.phase != Health::Phase::absent)
+      if (!health.healthy() && health.phase != Health::Phase::absent) {
         details += fmt::format("{}: {}\n", name, health.detail);
+      }
     }
   }
   return format_table(head) + '\n' + format_table(table) + (details.empty() ? "" : '\n' + details);

@@ -1,5 +1,6 @@
 // The RBAC objects that RKE2's pods and stock RKE2 nodes rely on.
 #include "base/json.h"
+#include "base/text.h"
 #include "cluster/client.h"
 #include "host/node_config.h"
 
@@ -91,15 +92,16 @@ bool is_same_subject(const Json& subject, const Json& wanted) {
 
 // Rights are only ever added, as a newer RKE2 or the operator may have given more. False if there is none to add.
 bool extend(Json& wanted, const Json& present) {
-  if (present.value("/metadata/annotations/rbac.authorization.kubernetes.io~1autoupdate"_json_pointer, "") == "false")
+  if (present.value("/metadata/annotations/rbac.authorization.kubernetes.io~1autoupdate"_json_pointer, "") == "false") {
     return false;
+  }
   const bool is_role = wanted.contains("rules");
   const char* key = is_role ? "rules" : "subjects";
   Json list = present.contains(key) && present[key].is_array() ? present[key] : Json::array();
   const std::size_t before = list.size();
   for (const Json& item : wanted[key]) {
     const auto covers = [&](const Json& old) { return is_role ? grants(old, item) : is_same_subject(old, item); };
-    if (std::none_of(list.begin(), list.end(), covers)) list.push_back(item);
+    if (std::ranges::none_of(list, covers)) list.push_back(item);
   }
   wanted[key] = list;
   return list.size() > before;

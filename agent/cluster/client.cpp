@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/json.h"
+#include "base/text.h"
 #include "host/node_config.h"
 #include "pki/catalog.h"
 
@@ -107,10 +108,6 @@ void KubeClient::apply(const Json& object, const std::optional<Origin>& origin, 
 
 std::string object_key(const std::string& name, const std::optional<Origin>& origin) {
   return origin ? fmt::format("{}: {}", describe(*origin), name) : name;
-}
-
-void add_once(std::vector<Error>& errors, Error error) {
-  if (!has_item(errors, error)) errors.push_back(std::move(error));
 }
 
 std::string object_name(const Json& object) {

@@ -48,7 +48,6 @@ void label_node(KubeClient& client, const NodeConfig& config, ClusterReport& rep
 [[nodiscard]] bool is_helm_object(const nlohmann::json& object);
 // For ClusterReport::settled. Objects of two API groups may have the same kind and name.
 [[nodiscard]] std::string object_key(const std::string& name, const std::optional<Origin>& origin = {});
-void add_once(std::vector<Error>& errors, Error error);
 // Files the answer to a change of `name` under applied, waiting or failed.
 void record_answer(ClusterReport& report, const std::string& name, const std::optional<Origin>& origin,
                    const Result<HttpResponse>& answer);

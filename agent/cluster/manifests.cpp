@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/json.h"
+#include "base/text.h"
 #include "base/yaml.h"
 #include "cluster/client.h"
 #include "host/node_config.h"
@@ -63,7 +64,7 @@ Result<> add_folder(const Root& root, const fs::path& top, const fs::path& below
     const fs::path path = below / name;
     const auto status = stat_path(root / (top / path));
     const bool is_folder = status && S_ISDIR(status->st_mode);
-    if (std::ranges::count(disabled, (is_folder ? path : path.stem()).native()) > 0) continue;
+    if (has_item(disabled, (is_folder ? path : path.stem()).native())) continue;
     const std::string extension = to_lower(path.extension().native());
     if (!is_folder && extension != ".yaml" && extension != ".yml" && extension != ".json") continue;
     const auto added =
@@ -104,8 +105,9 @@ Strings find_helm_charts(const Root& root, const NodeConfig& config) {
   Strings names;
   if (!config.is_server()) return names;
   for (const ManifestObject& object : read_manifests(root, config.layout(), config.settings.disable).objects) {
-    if (is_helm_object(*object.json) && object.json->at("kind") == "HelmChart")
+    if (is_helm_object(*object.json) && object.json->at("kind") == "HelmChart") {
       names.push_back(object_name(*object.json));
+    }
   }
   return names;
 }

@@ -97,14 +97,14 @@ Result<> Channel::check(const CallStatus& status, std::string_view action) const
   if (stop.stop_requested()) return interrupted();
   const std::string see_log = "look at containerd's log; the next run finishes the job";
   if (status.code == GRPC_STATUS_DEADLINE_EXCEEDED) {
-    return fail(fmt::format("cannot {}: containerd did not answer in time", action), see_log);
+    return fail_for_now(fmt::format("cannot {}: containerd did not answer in time", action), see_log);
   }
   if (status.code == GRPC_STATUS_UNAVAILABLE) {
-    return fail(fmt::format("cannot {}: containerd is unavailable ({})", action, status.message), see_log);
+    return fail_for_now(fmt::format("cannot {}: containerd is unavailable ({})", action, status.message), see_log);
   }
   const bool disk_full = contains(status.message, "no space left on device");
-  return fail(fmt::format("cannot {}: {}", action, status.message),
-              disk_full ? "free some space on containerd's file system, then try again" : "");
+  return fail_for_now(fmt::format("cannot {}: {}", action, status.message),
+                      disk_full ? "free some space on containerd's file system, then try again" : "");
 }
 
 Call::Call(const Channel& channel, std::string_view method, std::optional<Clock::duration> limit)

@@ -9,9 +9,9 @@ namespace podstage {
 namespace {
 
 constexpr std::string_view content_store = "io.containerd.content.v1.content";
-constexpr std::size_t upload_piece = 512 * kib;
+constexpr std::size_t upload_piece = 2 * mib;
 // Every piece gets a reply. Waiting for each would halve the rate; never reading them would stall the stream.
-constexpr int unanswered_pieces = 8;
+constexpr int unanswered_pieces = 2;
 
 std::string content_method(std::string_view name) {
   return fmt::format("/containerd.services.content.v1.Content/{}", name);
@@ -26,8 +26,9 @@ Result<> sync_blob(const BlobFile& file, const Fd& data, const std::stop_token& 
   constexpr off_t step = 32 * mib;
   for (off_t offset = 0; std::cmp_less(offset + step, file.size); offset += step) {
     if (stop.stop_requested()) return interrupted();
-    if (::sync_file_range(data.get(), offset, step, SYNC_FILE_RANGE_WRITE_AND_WAIT) != 0)
+    if (::sync_file_range(data.get(), offset, step, SYNC_FILE_RANGE_WRITE_AND_WAIT) != 0) {
       return path_failure("sync", file.path);
+    }
   }
   if (::fchmod(data.get(), 0444) != 0 || ::fsync(data.get()) != 0) return path_failure("sync", file.path);
   return {};

@@ -57,8 +57,6 @@ Result<std::vector<Sandbox>> list_sandboxes(const Containerd& containerd) {
                          .name = sandbox.metadata().name(),
                          .namespace_name = sandbox.metadata().namespace_name(),
                          .uid = sandbox.metadata().uid(),
-                         .component = from_wire(sandbox.labels())["component"],
-                         .attempt = sandbox.metadata().attempt(),
                          .ready = !sandbox.not_ready(),
                          .created = time_of(sandbox.created_ns())});
   }
@@ -73,7 +71,6 @@ Result<std::vector<Container>> list_containers(const Containerd& containerd) {
   std::vector<Container> containers;
   for (const auto& container : reply.containers()) {
     containers.push_back({.id = container.id(),
-                          .sandbox_id = container.sandbox_id(),
                           .pod_uid = from_wire(container.labels())["io.kubernetes.pod.uid"],
                           .name = container.metadata().name(),
                           .attempt = container.metadata().attempt(),
@@ -89,33 +86,15 @@ Result<ContainerStatus> container_status(const Containerd& containerd, const std
   wire::ContainerStatusReply reply;
   TRY(channel.check(channel.call(runtime_method("ContainerStatus"), named(id), &reply), "inspect container " + id));
   const auto& status = reply.status();
-  return ContainerStatus{.state = state_of(status.state()),
-                         .image = status.image().name(),
-                         .started = time_of(status.started_ns()),
-                         .finished = time_of(status.finished_ns()),
-                         .exit_code = status.exit_code(),
+  return ContainerStatus{.exit_code = status.exit_code(),
                          .reason = status.reason(),
                          .message = status.message(),
                          .log_path = status.log_path()};
 }
 
-Result<> stop_container(const Containerd& containerd, const std::string& id, std::chrono::seconds grace) {
-  const Channel& channel = containerd.channel();
-  wire::StopContainer request;
-  request.set_id(id);
-  request.set_grace_seconds(grace.count());
-  return unless_gone(channel, channel.call(runtime_method("StopContainer"), request, nullptr, grace + channel.timeout),
-                     "stop container " + id);
-}
-
-Result<> stop_sandbox(const Containerd& containerd, const std::string& id) {
-  const Channel& channel = containerd.channel();
-  return unless_gone(channel, channel.call(runtime_method("StopPodSandbox"), named(id)), "stop pod " + id);
-}
-
 Result<> remove_sandbox(const Containerd& containerd, const std::string& id) {
-  TRY(stop_sandbox(containerd, id));
   const Channel& channel = containerd.channel();
+  TRY(unless_gone(channel, channel.call(runtime_method("StopPodSandbox"), named(id)), "stop pod " + id));
   return unless_gone(channel, channel.call(runtime_method("RemovePodSandbox"), named(id)), "remove pod " + id);
 }
 

@@ -10,8 +10,6 @@ struct Sandbox {
   std::string name;  // The pod's; a static pod's ends in "-<node name>".
   std::string namespace_name;
   std::string uid;
-  std::string component;  // The pod's label of that name.
-  unsigned attempt = 0;
   bool ready = false;
   WallClock::time_point created;
 };
@@ -20,7 +18,6 @@ struct Container {
   enum class State { created, running, exited, unknown };
 
   std::string id;
-  std::string sandbox_id;
   std::string pod_uid;
   std::string name;
   unsigned attempt = 0;  // Its restart count.
@@ -29,10 +26,6 @@ struct Container {
 };
 
 struct ContainerStatus {
-  Container::State state = Container::State::unknown;
-  std::string image;
-  WallClock::time_point started;
-  WallClock::time_point finished;
   int exit_code = 0;
   std::string reason;   // "Error", "OOMKilled", "StartError"
   std::string message;  // Why it could not start.
@@ -47,11 +40,7 @@ struct ContainerStatus {
 [[nodiscard]] Result<std::vector<Container>> list_containers(const Containerd& containerd);
 [[nodiscard]] Result<ContainerStatus> container_status(const Containerd& containerd, const std::string& id);
 
-// Sends SIGTERM, and SIGKILL after `grace`. In all three, one that is gone already is fine.
-[[nodiscard]] Result<> stop_container(const Containerd& containerd, const std::string& id, std::chrono::seconds grace);
-// Kills its containers.
-[[nodiscard]] Result<> stop_sandbox(const Containerd& containerd, const std::string& id);
-// Stops it first.
+// Kills its containers first. One that is gone already is fine.
 [[nodiscard]] Result<> remove_sandbox(const Containerd& containerd, const std::string& id);
 
 // With containerd's mirrors and credentials. Also unpacks it.

@@ -5,8 +5,6 @@
 #include "base/secrets.h"
 #include "base/yaml.h"
 #include "doctor/checks.h"
-#include "node/units.h"
-#include "registry/registries.h"
 
 namespace podstage {
 namespace {
@@ -21,8 +19,7 @@ Result<Strings> cloud_init_errors(const Root& root) {
   const auto collect = [&](const Json& stage) {
     if (!stage.is_object()) return;
     for (const Json& error : stage.value("errors", Json::array())) {
-      std::string text = error.is_string() ? error.get<std::string>() : error.dump();
-      if (!has_item(errors, text)) errors.push_back(std::move(text));
+      add_once(errors, error.is_string() ? error.get<std::string>() : error.dump());
     }
   };
   for (const char* name : {"result.json", "status.json"}) {
@@ -72,34 +69,6 @@ Result<std::optional<Error>> cloud_init_excuse(const Root& root) {
 
 }  // namespace
 
-Result<Checkup> examine_config(const Patient& patient) {
-  const Inputs& inputs = patient.wanted;
-  Checkup checkup{.summary = fmt::format("{}, valid for the role {}", counted(inputs.merged.files.size(), "file"),
-                                         name_of(inputs.config.role))};
-  for (const auto& [severity, error] : inputs.diagnostics) {
-    if (severity == Severity::error) checkup.fault(error);
-    if (severity == Severity::warning) checkup.warn(error);
-  }
-  const fs::path& file = inputs.config.settings.private_registry;
-  const CheckedRegistries checked = check_registries(inputs.root, file);
-  for (const Error& error : checked.errors) checkup.fault(error);
-  for (const Error& error : checked.warnings) checkup.warn(error);
-  for (const auto& [host, config] : checked.registries.configs) {
-    const RegistryTls tls = config.tls.value_or(RegistryTls{});
-    for (const fs::path& named : {tls.ca_file, tls.cert_file, tls.key_file}) {
-      if (named.empty() || path_exists(inputs.root / named)) continue;
-      checkup.warn({Origin{file}, fmt::format("{} does not exist, so pulls from {} fail", named, host),
-                    "put the file there, or mend its path"});
-    }
-  }
-  if (const auto& held = inputs.ledger.state.held) {
-    Strings lines = split_lines(held->reason.problem + "\n");
-    const std::string problem = "the last change was not applied: " + lines.front();
-    checkup.warn({held->reason.origin, problem, held->reason.remedy}, {lines.begin() + 1, lines.end()});
-  }
-  return checkup;
-}
-
 Result<Checkup> examine_boot(const Patient& patient) {
   const bool configured = std::ranges::any_of(patient.wanted.merged.settings, [](const auto& setting) {
     return setting.first != "podstage-release" || setting.second.history.front().origin.line > 0;
@@ -122,28 +91,6 @@ Result<Checkup> examine_boot(const Patient& patient) {
                  .remedy = fmt::format("write {}/config.yaml or a drop-in in config.yaml.d, then start {}", rke2_etc,
                                        patient.unit())});
   if (excuse) checkup.fault(*excuse);
-  return checkup;
-}
-
-Result<Checkup> examine_services(const Patient& patient) {
-  if (!patient.root().is_host()) return skipped("systemd is not asked under --root");
-  const std::string own = patient.unit();
-  Checkup checkup;
-  Strings running;
-  for (const std::string& unit : {own, std::string(containerd_unit), std::string(kubelet_unit)}) {
-    const UnitState state = TRY(unit_state(unit));
-    const Error complaint{.problem = fmt::format("{} is {}", unit, state.text()),
-                          .remedy = fmt::format("`journalctl -xeu {}` has the whole story", unit)};
-    const auto last_words = [&] { return mask_secrets(last_journal_lines(unit, 5)); };
-    if (state.phase == UnitState::Phase::running) running.push_back(unit);
-    if (state.phase == UnitState::Phase::exited) checkup.fault(complaint, last_words());
-    if (state.phase == UnitState::Phase::starting) checkup.warn(complaint, last_words());
-    if (state.phase == UnitState::Phase::stopped && unit == own) {
-      checkup.warn({.problem = fmt::format("{} is not running, so nothing looks after this node", unit),
-                    .remedy = fmt::format("systemctl enable --now --no-block {}", unit)});
-    }
-  }
-  checkup.summary = "running: " + join(running, ", ");
   return checkup;
 }
 

@@ -10,7 +10,7 @@ namespace podstage {
 // Reads the archives that a quick inventory left unread, if the time allows.
 [[nodiscard]] Inventory read_further(const Patient& patient, const NodeConfig& config, Inventory quick);
 
-// boot.cpp
+// Each in the file of its name.
 [[nodiscard]] Result<Checkup> examine_config(const Patient& patient);
 [[nodiscard]] Result<Checkup> examine_boot(const Patient& patient);
 [[nodiscard]] Result<Checkup> examine_services(const Patient& patient);

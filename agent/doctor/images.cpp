@@ -24,13 +24,6 @@ std::optional<Reference> image_in_manifest(const Root& root, const fs::path& pat
   return image ? std::optional{*image} : std::nullopt;
 }
 
-// "a, b, c and 4 more"
-std::string abridged(const Strings& names) {
-  constexpr std::size_t shown = 3;
-  if (names.size() <= shown) return join(names, ", ");
-  return fmt::format("{} and {} more", join({names.begin(), names.begin() + shown}, ", "), names.size() - shown);
-}
-
 // Whatever the registry and its prefix.
 bool same_program(const Reference& one, const Reference& other) {
   return fs::path(one.repository).filename() == fs::path(other.repository).filename();
@@ -102,8 +95,9 @@ Result<Checkup> examine_archives(const Patient& patient) {
   for (const Error& error : inventory.unreadable) checkup.fault(error);
   for (const Error& error : inventory.conflicts) checkup.warn(error);
   for (const Error& note : inventory.notes) checkup.facts.push_back(describe(Error{note.origin, note.problem}));
-  if (!inventory.unread.empty())
+  if (!inventory.unread.empty()) {
     checkup.facts.push_back("too long to read without a larger --timeout: " + abridged(inventory.unread));
+  }
   return checkup;
 }
 

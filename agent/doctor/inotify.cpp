@@ -101,13 +101,15 @@ Result<Checkup> examine_inotify(const Patient& patient) {
            largest_users(programs, limit)});
     }
     totals.push_back(fmt::format("{} of {} {}", most, allowed, limit.noun));
-    if (checkup.findings.empty() && most > 0)
+    if (checkup.findings.empty() && most > 0) {
       checkup.facts.push_back(fmt::format("{}: {}", limit.noun, join(largest, "; ")));
+    }
     low = low || allowed < limit.starting_value;
   }
   checkup.summary = join(totals, " and ");
-  if (low && checkup.findings.empty())
+  if (low && checkup.findings.empty()) {
     checkup.facts.push_back(fmt::format("a busy node needs at least {}", starting_values));
+  }
   if (patient.stop.stop_requested()) checkup.facts.emplace_back("there was no time to count every process");
   return checkup;
 }

@@ -1,5 +1,6 @@
 sources = files(
   'boot.cpp',
+  'config.cpp',
   'doctor.cpp',
   'identity.cpp',
   'images.cpp',
@@ -8,5 +9,6 @@ sources = files(
   'pods.cpp',
   'report.cpp',
   'runtime.cpp',
+  'services.cpp',
   'upgrade.cpp',
 )

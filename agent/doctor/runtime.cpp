@@ -86,8 +86,9 @@ Result<Checkup> examine_cni(const Patient& patient) {
   const fs::path folder = TRY(cni_config_folder(patient));
   for (const std::string& name : TRY(list_directory(patient.root() / folder))) {
     const fs::path file = folder / name;
-    if (name.ends_with(".conf") || name.ends_with(".conflist") || name.ends_with(".json"))
+    if (name.ends_with(".conf") || name.ends_with(".conflist") || name.ends_with(".json")) {
       return Checkup{.summary = file};
+    }
   }
   Checkup checkup;
   checkup.warn({.problem = fmt::format("no CNI is configured in {}, so the node stays NotReady", folder),

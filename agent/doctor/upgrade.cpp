@@ -13,16 +13,15 @@ namespace {
 // The kubelet's flag, else the last of its drop-ins to say, else its default.
 Result<std::size_t> max_pods(const Patient& patient) {
   std::string text;
-  const fs::path folder = patient.layout().agent() / "etc/kubelet.conf.d";
-  for (const std::string& name : TRY(list_directory(patient.root() / folder))) {
-    if (!name.ends_with(".conf")) continue;
-    const auto documents = parse_yaml(read_file(patient.root() / (folder / name)).value_or(""), name);
+  for (const fs::path& file : TRY(kubelet_files_below(patient.root(), kubelet_drop_ins(patient.layout())))) {
+    const auto documents = parse_yaml(read_file(patient.root() / file).value_or(""), file);
     if (documents && !documents->empty() && documents->front().find("maxPods") != nullptr) {
       text = documents->front().find("maxPods")->text;
     }
   }
-  if (const Argument* flag = find_argument(patient.wanted.config.settings.kubelet_arguments, "max-pods"))
+  if (const Argument* flag = find_argument(patient.wanted.config.settings.kubelet_arguments, "max-pods")) {
     text = flag->value;
+  }
   const std::size_t limit = parse_integer<std::size_t>(text).value_or(0);
   return limit > 0 ? limit : 110;
 }

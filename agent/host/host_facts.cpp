@@ -1,6 +1,7 @@
 #include "host/host_facts.h"
 
 #include <netdb.h>
+#include <re2/re2.h>
 #include <sys/utsname.h>
 
 #include "base/crypto.h"
@@ -91,6 +92,11 @@ Result<> append_node_id(const Root& root, HostFacts& facts) {
 }
 
 }  // namespace
+
+bool is_valid_node_name(std::string_view name) {
+  static const RE2 dns_name(R"([a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*)");
+  return name.size() <= 253 && RE2::FullMatch(name, dns_name);
+}
 
 std::optional<gid_t> find_group(const Root& root, std::string_view group) {
   const Strings fields = account_fields(root, "/etc/group", group);

@@ -21,6 +21,9 @@ struct HostQuery {
   Environment environment;       // For AWS_EC2_METADATA_SERVICE_ENDPOINT.
 };
 
+// Whether Kubernetes takes it.
+[[nodiscard]] bool is_valid_node_name(std::string_view name);
+
 // By name or number, from the node's /etc/group.
 [[nodiscard]] std::optional<gid_t> find_group(const Root& root, std::string_view group);
 

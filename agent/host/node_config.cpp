@@ -87,8 +87,9 @@ bool NodeConfig::builtin_cloud_controller() const {
 
 std::string NodeConfig::cloud_provider() const {
   const std::string name = settings.cloud_provider_name.value_or("");
-  if (is_rancher_provider(name) || (since::ovirt_provider.covers(release.version) && name == "ovirt"))
+  if (is_rancher_provider(name) || (since::ovirt_provider.covers(release.version) && name == "ovirt")) {
     return "external";
+  }
   return name == "aws" ? "" : name;
 }
 
@@ -147,12 +148,8 @@ KeyValues NodeConfig::cluster_settings() const {
 }
 
 Environment proxy_variables(const Environment& environment) {
-  Environment proxies;
-  for (const Variable& variable : environment) {
-    if (!contains(to_lower(variable.name), "proxy")) continue;
-    const auto earlier = std::ranges::find(proxies, variable.name, &Variable::name);
-    (earlier == proxies.end() ? proxies.emplace_back() : *earlier) = variable;
-  }
+  Environment proxies = overlay({}, environment);
+  std::erase_if(proxies, [](const Variable& variable) { return !contains(to_lower(variable.name), "proxy"); });
   return proxies;
 }
 

@@ -1,4 +1,3 @@
-#include <re2/re2.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -14,10 +13,7 @@ void warn(Diagnostics& diagnostics, std::optional<Origin> origin, std::string pr
 
 // RKE2 takes klog's old flags out of kubelet-arg, and two of the API server's out of its list.
 bool is_consumed(std::string_view program, std::string_view flag) {
-  static const RE2 logging(
-      "add-dir-header|alsologtostderr|log-backtrace-at|log-dir|log-file|log-file-max-size|logtostderr|one-output|"
-      "skip-headers|skip-log-headers|stderrthreshold");
-  if (program == "kubelet") return RE2::FullMatch(flag, logging);
+  if (program == "kubelet") return is_old_logging_flag(flag);
   return program == "kube-apiserver" && (flag == "advertise-port" || flag == "basic-auth-file");
 }
 
@@ -67,11 +63,10 @@ void review_name(const NodeConfig& config, Diagnostics& diagnostics) {
          settings.node_name_from_metadata ? "remove this argument: the service takes the name from cloud metadata"
                                           : "set node-name to the name that you want, and remove this argument");
   }
-  static const RE2 dns_name(R"([a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*)");
-  if (!RE2::FullMatch(config.host.node_name, dns_name)) {
+  if (!is_valid_node_name(config.host.node_name)) {
     warn(diagnostics, settings.origin("node-name"),
          fmt::format("node-name: Kubernetes will refuse the name {:?}", config.host.node_name),
-         "set node-name to a name of letters, digits, dashes and dots");
+         "set node-name to up to 253 letters, digits, dashes and dots");
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/files.h"
+#include "base/text.h"
 
 namespace podstage {
 namespace {
@@ -27,8 +28,9 @@ std::string promised_digest(std::string_view member_name) {
       {"blobs/sha256/", ""}, {"sha256:", ""}, {"", ".json"}, {"", ".tar"}, {"", ".tar.gz"}};
   const std::string name = clean_name(member_name);
   for (const auto& [before, after] : forms) {
-    if (name.size() != before.size() + 64 + after.size() || !name.starts_with(before) || !name.ends_with(after))
+    if (name.size() != before.size() + 64 + after.size() || !name.starts_with(before) || !name.ends_with(after)) {
       continue;
+    }
     std::string digest = "sha256:" + name.substr(before.size(), 64);
     if (is_digest(digest)) return digest;
   }
@@ -153,6 +155,19 @@ std::vector<Reference> ArchiveIndex::users_of(const TarEntry& entry) const {
     std::ranges::copy((*saved_)[place].references, std::back_inserter(references));
   }
   return references;
+}
+
+std::optional<Strings> ArchiveIndex::layers_of(const Reference& image) const {
+  if (!saved_) return std::nullopt;
+  const auto saved = std::ranges::find_if(*saved_, [&](const Saved& one) { return has_item(one.references, image); });
+  if (saved == saved_->end()) return std::nullopt;
+  Strings digests;
+  for (const std::string& name : saved->image.layers) {
+    const auto layer = find(name);
+    if (!layer) return std::nullopt;
+    digests.push_back(layer->digest);
+  }
+  return digests;
 }
 
 std::vector<NamedImage> ArchiveIndex::take_finished() {

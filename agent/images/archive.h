@@ -33,6 +33,8 @@ class ArchiveIndex {
   [[nodiscard]] std::vector<NamedImage> names() const;
   // The images of manifest.json, if that has gone by, which this member is a part of.
   [[nodiscard]] std::vector<Reference> users_of(const TarEntry& entry) const;
+  // The digests of that image's layers, if manifest.json and all of them have gone by.
+  [[nodiscard]] std::optional<Strings> layers_of(const Reference& image) const;
   // The images of manifest.json whose last member has gone by since the previous call.
   [[nodiscard]] std::vector<NamedImage> take_finished();
   // At the archive's end. As in containerd, index.json wins over manifest.json. `notes` gets the names left out.

@@ -116,8 +116,9 @@ Result<Manifest> parse_manifest(std::string_view text, const std::string& name) 
   return decode_json(text, name, [&](const Json& json) -> Result<Manifest> {
     Manifest manifest;
     manifest.config = TRY(read_descriptor(json.at("config"), name));
-    for (const Json& layer : member_or_null(json, "layers"))
+    for (const Json& layer : member_or_null(json, "layers")) {
       manifest.layers.push_back(TRY(read_descriptor(layer, name)));
+    }
     return manifest;
   });
 }

@@ -11,9 +11,9 @@ bool has_labels(const Labels& labels, const Labels& wanted) { return std::ranges
 Strings record_names(const Reference& image, const std::string& target_digest, const Strings& extra_registries) {
   Strings names;
   const auto add = [&](const Reference& reference) {
-    for (std::string name :
+    for (const std::string& name :
          {reference.canonical(), target_digest.empty() ? "" : reference.name() + "@" + target_digest}) {
-      if (!name.empty() && std::ranges::find(names, name) == names.end()) names.push_back(std::move(name));
+      if (!name.empty()) add_once(names, name);
     }
   };
   add(image);
@@ -50,8 +50,9 @@ ImageList parse_image_list(std::string_view text, const std::string& file) {
                            "write one image a line, such as docker.io/library/redis:7; every .txt file here is a list"};
     }
   }
-  if (list.problem && bad_lines > 1)
+  if (list.problem && bad_lines > 1) {
     list.problem->problem += fmt::format(" (and {})", counted(bad_lines - 1, "more bad line"));
+  }
   return list;
 }
 

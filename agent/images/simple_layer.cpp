@@ -48,8 +48,9 @@ Result<> set_times(const fs::path& path, const timespec& modified) {
 Result<> create_entry(const TarEntry& entry, TarReader& reader, const fs::path& path) {
   if (entry.type == TarEntry::Type::file) {
     const Fd file = TRY(open_file(path, O_WRONLY | O_CREAT | O_EXCL));
-    for (auto piece = TRY(reader.read()); !piece.empty(); piece = TRY(reader.read()))
+    for (auto piece = TRY(reader.read()); !piece.empty(); piece = TRY(reader.read())) {
       TRY(write_all(file.get(), piece, path));
+    }
   } else if (entry.type == TarEntry::Type::directory ? ::mkdir(path.c_str(), 0700) != 0
                                                      : ::symlink(entry.link_target.c_str(), path.c_str()) != 0) {
     return path_failure("create", path);

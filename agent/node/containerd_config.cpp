@@ -153,8 +153,9 @@ Result<TextFile> template_additions(TextFile file) {
 
 Result<> check_default_runtime(const toml::table& top, const Settings& settings, int version) {
   const auto* runtimes = top["plugins"][runtime_plugin(version)]["containerd"]["runtimes"].as_table();
-  if (settings.default_runtime.empty() || runtimes == nullptr || runtimes->contains(settings.default_runtime))
+  if (settings.default_runtime.empty() || runtimes == nullptr || runtimes->contains(settings.default_runtime)) {
     return {};
+  }
   Strings names;
   for (const auto& [name, runtime] : *runtimes) names.emplace_back(name.str());
   return fail(

@@ -18,8 +18,9 @@ void to_json(Json& json, const Daemon& daemon) {
           {"environment", Json::array()},
           {"files", Json::array()},
           {"operator-files", Json::array()}};
-  for (const auto& [name, value] : daemon.environment)
+  for (const auto& [name, value] : daemon.environment) {
     json["environment"].push_back({{"name", name}, {"value", value}});
+  }
   for (const ManagedFile& file : daemon.files) {
     json["files"].push_back(
         {{"path", file.path}, {"content", file.content}, {"mode", file.mode}, {"directory-mode", file.directory_mode}});

@@ -20,7 +20,7 @@ void load_modules(const NodeConfig& config) {
   std::erase_if(modules, [](const std::string& name) { return path_exists("/sys/module/" + name); });
   if (modules.empty()) return;
   modules.insert(modules.begin(), {"/sbin/modprobe", "--all"});
-  static_cast<void>(run_program({modules}));
+  std::ignore = run_program({modules});
 }
 
 // kube-proxy is told to leave conntrack alone, unless the operator's own arguments say otherwise.

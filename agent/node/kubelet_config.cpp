@@ -5,6 +5,7 @@
 #include "base/yaml.h"
 #include "node/daemon_facts.h"
 #include "node/units.h"
+#include "release/flags.h"
 
 namespace podstage {
 namespace {
@@ -73,13 +74,10 @@ Json kubelet_settings(const NodeConfig& config, const CgroupFacts& cgroups, cons
   return json;
 }
 
-// RKE2's supervisor takes these for itself; the kubelet no longer has the logging ones.
+// RKE2's supervisor takes these for itself.
 bool is_for_the_supervisor(const Argument& argument) {
-  constexpr std::array<std::string_view, 13> names{
-      "config",           "config-dir",   "add-dir-header", "alsologtostderr",   "log-backtrace-at",
-      "log-dir",          "log-file",     "logtostderr",    "log-file-max-size", "one-output",
-      "skip-log-headers", "skip-headers", "stderrthreshold"};
-  return std::ranges::count(names, join(split(argument.name, '_'), "-")) > 0;
+  const std::string name = join(split(argument.name, '_'), "-");
+  return name == "config" || name == "config-dir" || is_old_logging_flag(name);
 }
 
 Arguments default_kubelet_arguments(const NodeConfig& config, const KubeletFacts& facts) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "host/node_config.h"
 #include "node/ports.h"
 #include "node/rke2.h"
@@ -35,8 +36,9 @@ void check_supervisor_needs(const Root& root, const NodeConfig& config, Refusals
   if (settings.of(Component::kube_apiserver).disabled) {
     refuse("disable-apiserver", "a server without an API server", "remove the key");
   }
-  if (settings.cluster_reset)
+  if (settings.cluster_reset) {
     refuse("cluster-reset", "resetting etcd", "remove the key, and restore a backup with etcd's own tools");
+  }
   if (settings.disable_agent) {
     refusals.push_back({settings.origin("disable-agent"), "disable-agent: without a kubelet no static pod can run",
                         "remove the key; `node-taint` keeps other pods away"});
@@ -45,10 +47,9 @@ void check_supervisor_needs(const Root& root, const NodeConfig& config, Refusals
 
 void check_rke2_units(const Rke2Units& units, Refusals& refusals) {
   Strings names = units.active;
-  std::ranges::copy_if(units.enabled, std::back_inserter(names),
-                       [&](const std::string& unit) { return std::ranges::count(units.active, unit) == 0; });
+  for (const std::string& unit : units.enabled) add_once(names, unit);
   for (const std::string& unit : names) {
-    const bool active = std::ranges::count(units.active, unit) > 0;
+    const bool active = has_item(units.active, unit);
     refusals.push_back(
         {std::nullopt,
          fmt::format("{} is {}, and would fight podstage for this node", unit, active ? "active" : "enabled"),

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/process.h"
+#include "base/text.h"
 #include "node/units.h"
 
 namespace podstage {
@@ -27,7 +28,7 @@ Result<bool> is_enabled(const Root& root, const std::string& unit) {
 std::optional<std::string> Rke2Units::role() const {
   for (const Strings* units : {&active, &enabled}) {
     for (const std::string name : {"server", "agent"}) {
-      if (std::ranges::count(*units, fmt::format("rke2-{}.service", name)) > 0) return name;
+      if (has_item(*units, fmt::format("rke2-{}.service", name))) return name;
     }
   }
   return std::nullopt;

@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "base/clock.h"
+#include "base/text.h"
 
 namespace podstage {
 namespace {
@@ -110,7 +111,7 @@ Result<std::string> inputs_mark(const Daemon& daemon) {
 bool bears_mark(const UnitState& state, const std::string& mark) {
   if (state.pid == 0 || state.phase == UnitState::Phase::stopping) return false;
   const auto environment = read_file(fmt::format("/proc/{}/environ", state.pid));
-  return environment && std::ranges::count(split(*environment, '\0'), mark) > 0;
+  return environment && has_item(split(*environment, '\0'), mark);
 }
 
 std::string double_quoted(std::string_view text, std::string_view special) {
@@ -177,7 +178,7 @@ Result<bool> ensure_running(const Daemon& daemon, const std::stop_token& stop) {
   if (bears_mark(TRY(state_of(systemd, daemon.unit)), mark)) return false;
 
   // This clears the count of restarts. It fails for a unit that is not loaded, which has none.
-  static_cast<void>(systemd.call("ResetFailedUnit", daemon.unit));
+  std::ignore = systemd.call("ResetFailedUnit", daemon.unit);
   TRY(systemd.call("RestartUnit", daemon.unit, "replace"));
   for (const Stopwatch waited; waited.elapsed() < std::chrono::minutes(1);) {
     const bool finished = !TRY(systemd.has_job(daemon.unit));

@@ -10,7 +10,7 @@ Strings with_loopback(std::initializer_list<Strings> groups) {
   Strings all{"localhost", "127.0.0.1", "::1"};
   for (const Strings& group : groups) {
     for (const std::string& name : group) {
-      if (!name.empty() && std::ranges::count(all, name) == 0) all.push_back(name);
+      if (!name.empty()) add_once(all, name);
     }
   }
   return all;

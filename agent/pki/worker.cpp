@@ -1,7 +1,5 @@
 #include "pki/worker.h"
 
-#include <re2/re2.h>
-
 #include "base/json.h"
 #include "pki/planner.h"
 
@@ -98,11 +96,9 @@ Result<> check_usable(const Planner& planner, const WorkerCredentials& credentia
 }
 
 Result<> check_worker_name(const std::string& name, const NodeConfig& server) {
-  static const RE2 dns_name(R"([a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*)");
-  constexpr std::size_t longest = 253;
-  if (name.size() > longest || !RE2::FullMatch(name, dns_name)) {
+  if (!is_valid_node_name(name)) {
     return fail(fmt::format("Kubernetes will refuse the node name {:?}", name),
-                fmt::format("give the worker's node-name: up to {} letters, digits, dashes and dots", longest));
+                "give the worker's node-name: up to 253 letters, digits, dashes and dots");
   }
   if (name == server.host.node_name) {
     return fail(fmt::format("{:?} is this server's own name", name), "give the worker's node-name");

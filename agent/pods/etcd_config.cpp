@@ -56,8 +56,9 @@ Json typed_etcd_value(const Argument& argument) {
 }  // namespace
 
 std::string etcd_member_name(const NodeConfig& config, const PodFacts& facts) {
-  if (const auto name = facts.files.find(etcd_name_file(config.layout())); name != facts.files.end())
+  if (const auto name = facts.files.find(etcd_name_file(config.layout())); name != facts.files.end()) {
     return name->second;
+  }
   // Derived, not drawn, so that a preview shows what the first start will write.
   const std::string& name = config.host.base_name;
   return fmt::format("{}-{}", name, sha256_hex(name + ' ' + config.host.addresses.front().text()).substr(0, 8));
@@ -113,8 +114,9 @@ Json etcd_config(const NodeConfig& config, const PodFacts& facts) {
   }
   if (settings.cluster_reset) file["force-new-cluster"] = true;
   file.update(etcd_initial_values(config, facts));
-  for (const Argument& argument : settings.of(Component::etcd).arguments)
+  for (const Argument& argument : settings.of(Component::etcd).arguments) {
     file[argument.name] = typed_etcd_value(argument);
+  }
   return file;
 }
 

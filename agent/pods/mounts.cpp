@@ -33,7 +33,7 @@ bool was_created(const PodFacts& facts, Component component, const std::string& 
   const auto manifest = facts.manifests.find(component);
   if (manifest == facts.manifests.end()) return false;
   const Json volumes = value_at(read_document(manifest->second), "/spec/volumes");
-  return std::any_of(volumes.begin(), volumes.end(), [&](const Json& volume) {
+  return std::ranges::any_of(volumes, [&](const Json& volume) {
     return text_at(volume, "/name").starts_with("extra-mount-") && text_at(volume, "/hostPath/path") == source &&
            text_at(volume, "/hostPath/type") == "DirectoryOrCreate";
   });
@@ -78,9 +78,7 @@ std::vector<Mount> pod_mounts(const NodeConfig& config, Component component, con
   std::vector<fs::path> directories;
   if (row.mounts_ca_directories) directories = facts.ca_directories;
   if (const fs::path log = audit_log(arguments); !log.empty()) directories.push_back(log.parent_path());
-  for (const fs::path& directory : row.directories) {
-    if (std::ranges::count(directories, directory) == 0) directories.push_back(directory);
-  }
+  for (const fs::path& directory : row.directories) add_once(directories, directory);
 
   std::vector<fs::path> files = row.certificates;
   if (row.mounts_etcd_name && config.runs(Component::etcd)) files.push_back(etcd_name_file(config.layout()));

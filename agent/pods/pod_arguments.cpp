@@ -251,8 +251,9 @@ Arguments pod_arguments(const NodeConfig& config, Component component) {
   if (settings.verbosity != 0) lists.defaults.push_back({"v", std::to_string(settings.verbosity), "v"});
   if (!settings.vmodule.empty()) lists.defaults.push_back({"vmodule", settings.vmodule, "vmodule"});
   for (Argument& argument : lists.defaults) {
-    if (argument.key.empty() && argument.value.starts_with(config.layout().data_dir.native()))
+    if (argument.key.empty() && argument.value.starts_with(config.layout().data_dir.native())) {
       argument.key = "data-dir";
+    }
   }
   extend(lists.prefix, merge_arguments(lists.defaults, lists.user));
   return std::move(lists.prefix);

@@ -34,6 +34,11 @@ struct StaticPods {
   std::vector<StaticPod> pods;     // In Component's order.
   ManagedFiles side_files;         // Those that are written only once, and those whose pod does not run here.
   std::vector<fs::path> obsolete;  // Manifests and lists of the components that this node does not run.
+
+  // Null if the node does not run it.
+  [[nodiscard]] const StaticPod* find(Component component) const;
+  // Whether that file's content is podstage's to decide.
+  [[nodiscard]] bool generates(const fs::path& path) const;
 };
 
 [[nodiscard]] fs::path manifest_path(const Layout& layout, Component component);

@@ -180,6 +180,19 @@ fs::path manifest_path(const Layout& layout, Component component) {
   return layout.pod_manifests() / fmt::format("{}.yaml", name_of(component));
 }
 
+const StaticPod* StaticPods::find(Component component) const {
+  const auto found = std::ranges::find(pods, component, &StaticPod::component);
+  return found == pods.end() ? nullptr : &*found;
+}
+
+bool StaticPods::generates(const fs::path& path) const {
+  const auto is_it = [&](const ManagedFile& file) {
+    return file.path == path && file.rewrite == ManagedFile::Rewrite::when_different;
+  };
+  return std::ranges::any_of(side_files, is_it) ||
+         std::ranges::any_of(pods, [&](const StaticPod& pod) { return std::ranges::any_of(pod.side_files, is_it); });
+}
+
 StaticPods render_pods(const NodeConfig& config, const PodFacts& facts) {
   const std::vector<SideFile> generated = side_files(config, facts);
   PodFacts complete = facts;

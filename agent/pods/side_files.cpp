@@ -19,8 +19,9 @@ Json pod_security_admission(const NodeConfig& config) {
     }
     exempt = {"kube-system"};
     if (!since::cis_operator_not_exempt.covers(config.release.version)) exempt.emplace_back("cis-operator-system");
-    if (since::compliance_operator_exempt.covers(config.release.version))
+    if (since::compliance_operator_exempt.covers(config.release.version)) {
       exempt.emplace_back("compliance-operator-system");
+    }
     exempt.emplace_back("tigera-operator");
   }
   const Json configuration{

@@ -48,8 +48,9 @@ class FolderScan {
   FolderScan(const Root& root, const Layout& layout) : root_(root), top_(layout.images()) {}
 
   ImageFolder run() {
-    for (folders_ = {top_}; !folders_.empty(); folders_.pop_front())
+    for (folders_ = {top_}; !folders_.empty(); folders_.pop_front()) {
       note(folders_.front(), visit_folder(folders_.front()));
+    }
     std::ranges::stable_sort(found_.archives, {}, &ArchiveFile::rke2_reads_it);
     return std::move(found_);
   }
@@ -70,7 +71,7 @@ class FolderScan {
   Result<> visit(const fs::path& node_path) {
     const std::string name = node_path.filename();
     const bool for_rke2 = ends_in(name, rke2_suffixes);
-    const bool is_list = to_lower(name).ends_with(".txt");
+    const bool is_list = is_list_name(name);
     // rsync's and editors' temporary files are hidden, as are the "._" twins that macOS adds.
     if (name.starts_with('.') || ends_in(name, unfinished_suffixes)) {
       if (for_rke2 && !name.starts_with("._")) {
@@ -115,6 +116,8 @@ bool ArchiveFile::is_being_written() const {
   const auto modified = std::chrono::system_clock::time_point(std::chrono::nanoseconds(stamp.modified_ns));
   return std::chrono::abs(std::chrono::system_clock::now() - modified) < std::chrono::minutes(1);
 }
+
+bool is_list_name(std::string_view name) { return to_lower(name).ends_with(".txt"); }
 
 ImageFolder scan_image_folder(const Root& root, const Layout& layout) { return FolderScan(root, layout).run(); }
 

@@ -39,6 +39,7 @@ struct ImageFolder {
   std::vector<Error> notes;
 };
 
+[[nodiscard]] bool is_list_name(std::string_view name);
 [[nodiscard]] ImageFolder scan_image_folder(const Root& root, const Layout& layout);
 
 // The error with the file as its origin. An origin within the file moves into the problem.

@@ -3,30 +3,14 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "preload/ingest.h"
-#include "preload/progress.h"
+#include "preload/intake.h"
 #include "preload/space.h"
-#include "preload/workers.h"
 #include "runtime/runtimes.h"
 
 namespace podstage {
 namespace {
 
-// Up to this size, a blob is hashed in memory.
-constexpr std::uint64_t small_blob = 64 * kib;
-
-std::size_t parallel_jobs() { return std::clamp(std::thread::hardware_concurrency(), 2U, 4U); }
-
-// Every failure of the system or of containerd reads "cannot <action>: <cause>". The others lie with the file.
-bool may_pass(const Error& failure) { return contains(failure.problem, "cannot "); }
-
-Result<> require_promised(const TarEntry& entry, const std::string& digest) {
-  const std::string promised = promised_digest(entry.name);
-  if (promised.empty() || promised == digest) return {};
-  return fail(fmt::format("the archive is corrupt: {} has the wrong digest, {}", entry.name, digest),
-              "copy the file again, and compare its checksum with the original's");
-}
-
-// One thread decompresses into the spool, others hash what it wrote, and yet others hand whole images to containerd.
+// Hands each image to containerd as the Intake finishes it, once the runtime has brought that containerd up.
 class ArchiveImport {
  public:
   ArchiveImport(Destination& destination, const Archive& archive)
@@ -38,7 +22,6 @@ class ArchiveImport {
   Result<Imported> run() {
     note(destination_.is_open() ? start_ingest() : Result<>{});
     if (!abort_.stop_requested()) note(read());
-    hashers_.wait();
     runtime_.wait();
     if (!abort_.stop_requested()) note(finish());
     for (Workers* workers : {&runtime_, &needed_, &others_}) workers->wait();
@@ -49,8 +32,6 @@ class ArchiveImport {
   }
 
  private:
-  enum class Urgency { runtime, needed, other };
-
   struct Resolved {
     NamedImage image;
     ImageContent content;
@@ -102,7 +83,7 @@ class ArchiveImport {
 
   Result<> read() {
     if (archive_.file.is_being_written()) {
-      return fail("cannot import it yet: it is still being written", "wait until the copy has finished");
+      return fail_for_now("cannot import it yet: it is still being written", "wait until the copy has finished");
     }
     TarReader reader = TRY(TarReader::open(archive_.file.path, abort_.get_token()));
     const std::uint64_t file_size = archive_.file.stamp.size;
@@ -111,74 +92,33 @@ class ArchiveImport {
     TRY(make_directories(destination_.spool_folder().parent_path(), destination_.containerd_root() ? 0711 : 0700));
     TRY(make_directories(destination_.spool_folder(), 0700));
     Progress progress("reading " + file_name());
-    while (const auto entry = TRY(reader.next())) {
-      std::unique_lock lock(mutex_);
-      const bool taken = TRY(index_.take(*entry, reader));
-      start_finished_images();
-      lock.unlock();
-      if (!taken) TRY(read_blob(*entry, reader, progress));
-      progress.show(reader.position(), file_size);
-    }
+    intake_.read(reader, progress, file_size, abort_.get_token());
     return {};
   }
 
-  Result<> read_blob(const TarEntry& entry, TarReader& reader, Progress& progress) {
-    std::string head;
-    while (head.size() < std::min(entry.size, small_blob)) head += TRY(reader.read());
-    const bool compressed = starts_compressed(head);
-    if (head.size() == entry.size && entry.size <= small_blob)
-      return arrived(entry, TRY(spool_.keep_bytes(head)), compressed);
-    if (const std::string digest = promised_digest(entry.name); TRY(reuse(digest, entry.size, head))) {
-      return arrived(entry, digest, compressed);
-    }
-    const std::shared_ptr<GrowingFile> file = TRY(spool_.create(entry.size));
-    const Urgency urgency = urgency_of(entry);
-    (urgency == Urgency::runtime ? runtime_ : hashers_)
-        .add([=, this] { note(verify(entry, *file, compressed, urgency)); }, static_cast<int>(urgency));
-    for (std::string_view piece = head; !piece.empty(); piece = TRY(reader.read())) {
-      TRY(file->append(piece));
-      progress.show(reader.position(), archive_.file.stamp.size);
-    }
-    return {};
+  Intake::Hooks intake_hooks() {
+    return {
+        .urgency = std::bind_front(&ArchiveImport::urgency_of, this),
+        .is_stored = [this](const std::string& digest,
+                            std::uint64_t size) { return ingest() == nullptr ? false : ingest()->hold(digest, size); },
+        .on_runtime_layers = std::bind_front(&ArchiveImport::stage_runtime, this),
+        .on_image =
+            [this](NamedImage image) {
+              const std::scoped_lock lock(mutex_);
+              start_runtime(image);
+              finished_.push_back(std::move(image));
+              start_finished_images();
+            },
+        .on_failure = [this](const Error& failure) { note(fail(failure)); }};
   }
 
-  // A blob that containerd has is neither written nor hashed again.
-  Result<bool> reuse(const std::string& digest, std::uint64_t size, std::string_view head) {
-    if (digest.empty()) return false;
-    if (spool_.borrow(digest, size)) return true;
-    const bool is_document = trim(head).starts_with('{');  // Those are read from the spool.
-    if (is_document || ingest() == nullptr || !TRY(ingest()->hold(digest, size))) return false;
-    spool_.keep({.digest = digest, .size = size});
-    return true;
+  [[nodiscard]] bool awaits(const NamedImage& runtime) const {
+    return !has_runtime_ && !destination_.is_open() && is_runtime(runtime, config());
   }
 
-  Urgency urgency_of(const TarEntry& entry) {
-    const std::scoped_lock lock(mutex_);
-    Urgency urgency = Urgency::other;
-    for (const Reference& user : index_.users_of(entry)) {
-      if (!has_runtime_ && !destination_.is_open() && is_runtime({user}, config())) return Urgency::runtime;
-      if (destination_.is_needed({user})) urgency = Urgency::needed;
-    }
-    return urgency;
-  }
-
-  Result<> verify(const TarEntry& entry, GrowingFile& file, bool compressed, Urgency urgency) {
-    std::unique_lock way(right_of_way_, std::defer_lock);
-    if (urgency == Urgency::runtime) way.lock();
-    const auto give_way = [&] {
-      if (!way) const std::scoped_lock wait(right_of_way_);
-    };
-    const BlobFile blob = TRY(file.hash(give_way, abort_.get_token()));
-    spool_.keep(blob);
-    return arrived(entry, blob.digest, compressed);
-  }
-
-  Result<> arrived(const TarEntry& entry, const std::string& digest, bool compressed) {
-    TRY(require_promised(entry, digest));
-    const std::scoped_lock lock(mutex_);
-    index_.add_blob(entry, digest, compressed);
-    start_finished_images();
-    return {};
+  [[nodiscard]] Urgency urgency_of(const Reference& image) const {
+    if (awaits({image})) return Urgency::runtime;
+    return destination_.is_needed({image}) ? Urgency::needed : Urgency::other;
   }
 
   Result<ImageContent> resolve(const NamedImage& image) {
@@ -189,10 +129,6 @@ class ArchiveImport {
   // An image's layers need not wait for the archive's end. Its record must, as index.json may still come.
   // A failure here comes again at that end, and is reported then.
   void start_finished_images() {
-    for (NamedImage& image : index_.take_finished()) {
-      start_runtime(image);
-      finished_.push_back(std::move(image));
-    }
     if (!ingest_) return;
     for (NamedImage& image : std::exchange(finished_, {})) {
       const bool needed = destination_.is_needed(image);
@@ -205,8 +141,22 @@ class ArchiveImport {
     }
   }
 
+  [[nodiscard]] fs::path spooled(const std::string& digest) const {
+    return spool_.find(digest).value_or(BlobFile{}).path;
+  }
+
+  // A failure here comes again in unpack_runtime(), if the config shows that this is the node's runtime.
+  void stage_runtime(const Strings& digests) {
+    std::vector<fs::path> layers;
+    for (const std::string& digest : digests) layers.push_back(spooled(digest));
+    runtime_.add([this, layers] {
+      if (staged_) return;
+      if (auto staged = runtimes_.stage(layers, abort_.get_token())) staged_ = std::move(*staged);
+    });
+  }
+
   void start_runtime(const NamedImage& image) {
-    if (has_runtime_ || destination_.is_open() || !is_runtime(image, config())) return;
+    if (!awaits(image)) return;
     const auto content = resolve(image);
     if (!content || content->id.empty()) return;
     has_runtime_ = true;
@@ -218,12 +168,9 @@ class ArchiveImport {
   }
 
   Result<> unpack_runtime(const ImageContent& content) {
-    const std::scoped_lock way(right_of_way_);
     RuntimeImage image{config().runtime_image().qualified(), content.id, archive_.file.name};
-    for (const ImageLayer& layer : content.layers) {
-      image.layers.push_back(spool_.find(layer.descriptor.digest).value_or(BlobFile{}).path);
-    }
-    TRY(Runtimes(destination_.job.root, config().layout()).unpack(config().runtime_id(), image, destination_.stop));
+    for (const ImageLayer& layer : content.layers) image.layers.push_back(spooled(layer.descriptor.digest));
+    TRY(runtimes_.unpack(config().runtime_id(), image, destination_.stop, std::move(staged_)));
     log::info(event::runtime_unpacked,
               fmt::format("unpacked the runtime into {} after {}", config().runtime_folder(), watch_.text()),
               {.image = image.reference});
@@ -234,7 +181,7 @@ class ArchiveImport {
   Result<> finish() {
     std::unique_lock lock(mutex_);
     Strings& notes = outcome_.record.notes;
-    const std::vector<NamedImage> images = TRY(index_.images(notes));
+    const std::vector<NamedImage> images = TRY(intake_.index().images(notes));
     if (images.empty()) notes.emplace_back("it holds no image with a name; save images by name, not by id");
     for (const NamedImage& image : images) start_runtime(image);
     lock.unlock();
@@ -278,11 +225,18 @@ class ArchiveImport {
           progress.show(unpacked += one.content.unpacked_size(), total);
         });
       }
-      // Streaming takes so much of the processor that the control plane must have it alone.
-      if (!destination_.containerd_root()) needed_.wait();
+      if (needed && !destination_.containerd_root()) await_needed_layers(images);
     }
     needed_.wait();
     others_.wait();
+  }
+
+  // Streaming takes so much of the processor that the control plane must have it alone. Unpacking leaves a core free.
+  void await_needed_layers(const std::vector<Resolved>& images) {
+    for (const Resolved& one : images) {
+      if (abort_.stop_requested() || !destination_.is_needed(one.image)) continue;
+      std::ignore = ingest_->store_layers(one.image, one.content);  // add_image() reports a failure.
+    }
   }
 
   Result<> add_image(const Resolved& one) {
@@ -307,8 +261,8 @@ class ArchiveImport {
       outcome_.bytes_written = ingest_->bytes_written();
       if (const auto cause = ingest_->why_not_unpacked()) log_not_unpacked(*cause);
     }
-    bool is_final = !record.failure || !may_pass(*record.failure);
-    for (const auto& [image, failure] : image_failures_) is_final = is_final && !may_pass(failure);
+    bool is_final = !record.failure || !record.failure->may_pass;
+    for (const auto& [image, failure] : image_failures_) is_final = is_final && !failure.may_pass;
     if (is_final) record.stamp = archive_.file.stamp;
     if (!record.failure && !image_failures_.empty()) {
       record.failure = image_failures_.begin()->second;
@@ -321,7 +275,7 @@ class ArchiveImport {
     if (ingest_) ingest_->abandon();
     std::set<Reference> withheld(archive_.record.withheld.begin(), archive_.record.withheld.end());
     for (const NamedImage& image : archive_.record.images) withheld.insert(image.reference);
-    for (const NamedImage& image : index_.names()) withheld.insert(image.reference);
+    for (const NamedImage& image : intake_.index().names()) withheld.insert(image.reference);
     for (const NamedImage& image : archive_.names.value_or(std::vector<NamedImage>{})) withheld.insert(image.reference);
     for (const NamedImage& image : record.images) withheld.erase(image.reference);
     record.withheld.assign(withheld.begin(), withheld.end());
@@ -339,22 +293,24 @@ class ArchiveImport {
   std::stop_source abort_;
   std::stop_callback<std::function<void()>> on_stop_;
   std::uint64_t likely_size_ = 0;
-  std::optional<Error> runtime_failure_;
-  std::mutex right_of_way_;  // Held by work on the runtime, for which all other hashing pauses.
 
-  std::mutex mutex_;  // For all from here to the workers.
-  ArchiveIndex index_;
+  const Runtimes runtimes_{destination_.job.root, config().layout()};
+  std::atomic<bool> has_runtime_ = false;
+  // These two belong to runtime_'s thread.
+  std::unique_ptr<StagedLayers> staged_;
+  std::optional<Error> runtime_failure_;
+
+  std::mutex mutex_;                  // For all from here to the workers.
   std::vector<NamedImage> finished_;  // Waiting for containerd.
-  bool has_runtime_ = false;
   std::unique_ptr<Ingest> ingest_;
   std::map<std::size_t, ImportedImage> done_;
   std::map<Reference, Error> image_failures_;
   Imported outcome_;
 
-  Workers hashers_{parallel_jobs()};
   Workers runtime_{1};
   Workers needed_{parallel_jobs()};
   Workers others_{parallel_jobs()};
+  Intake intake_{spool_, intake_hooks()};
 };
 
 }  // namespace

@@ -77,11 +77,16 @@ std::optional<std::string> Ingest::why_not_unpacked() const {
   return why_not_unpacked_;
 }
 
-Result<bool> Ingest::add_layers(const NamedImage& image, const ImageContent& content) {
+Result<> Ingest::store_layers(const NamedImage& image, const ImageContent& content) {
   for (const ImageLayer& layer : content.layers) {
     const Labels labels = layer.descriptor.digest == layer.diff_id ? uncompressed_label(layer) : Labels{};
     TRY(add_blob(layer.descriptor, labels, image.reference));
   }
+  return {};
+}
+
+Result<bool> Ingest::add_layers(const NamedImage& image, const ImageContent& content) {
+  TRY(store_layers(image, content));
   const std::uint64_t size = content.unpacked_size();
   const std::uint64_t in_flight = bytes_unpacking_ += size;
   const ScopeGuard ended([&] { bytes_unpacking_ -= size; });

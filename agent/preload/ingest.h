@@ -14,7 +14,9 @@ class Ingest {
 
   // Whether containerd has the blob. If so, it stays.
   [[nodiscard]] Result<bool> hold(const std::string& digest, std::uint64_t size);
-  // Stores this platform's layers. True if they were unpacked as well.
+  // Stores this platform's layers.
+  [[nodiscard]] Result<> store_layers(const NamedImage& image, const ImageContent& content);
+  // That, and then unpacks them. False if it has left that to containerd.
   [[nodiscard]] Result<bool> add_layers(const NamedImage& image, const ImageContent& content);
   // That, and then all its other blobs.
   [[nodiscard]] Result<> add_image(const NamedImage& image, const ImageContent& content);

@@ -7,10 +7,6 @@
 namespace podstage {
 namespace {
 
-void add_once(Strings& items, const std::string& item) {
-  if (!has_item(items, item)) items.push_back(item);
-}
-
 class Stocktaking {
  public:
   Stocktaking(const Root& root, const NodeConfig& config) : root_(root), config_(config) {}
@@ -27,8 +23,9 @@ class Stocktaking {
     std::vector<Archive> archives = match_archives(folder, read_catalog(root_, config_.layout()));
     for (Archive& archive : archives) add_archive(archive, search, stop);
     if (stop.stop_requested()) return interrupted();
-    for (const Conflict& conflict : find_conflicts(root_, config_, archives))
+    for (const Conflict& conflict : find_conflicts(root_, config_, archives)) {
       inventory_.conflicts.push_back(conflict.problem);
+    }
 
     if (const Result<> asked = ask_containerd(stop); !asked) inventory_.containerd = asked.error();
     inventory_.images.front().present = Runtimes(root_, config_.layout()).is_complete(config_.runtime_id());

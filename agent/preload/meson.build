@@ -4,6 +4,7 @@ sources = files(
   'folder.cpp',
   'import.cpp',
   'ingest.cpp',
+  'intake.cpp',
   'inventory.cpp',
   'keeper.cpp',
   'pins.cpp',

@@ -121,8 +121,9 @@ class PreloadPass {
     Strings lines{
         fmt::format("no archive in {} holds the runtime image {}", config_.layout().images(), wanted.canonical())};
     for (const Archive& archive : archives_) {
-      if (has_failed(archive))
+      if (has_failed(archive)) {
         lines.push_back(fmt::format("{}: {}", archive.file.name, archive.record.failure->problem));
+      }
       for (const NamedImage& image : archive.names.value_or(std::vector<NamedImage>{})) {
         if (fs::path(image.reference.repository).filename() != fs::path(wanted.repository).filename()) continue;
         lines.push_back(fmt::format("{} holds {}", archive.file.name, image.reference.canonical()));
@@ -231,18 +232,22 @@ class PreloadPass {
   }
 
   void conclude(Pulls::Outcome pulls) {
-    std::vector<Error>& failures = report_.failures;
+    using Source = PreloadFailure::Source;
+    std::vector<PreloadFailure>& failures = report_.failures;
     Catalog catalog{.listed = listed_};
     for (const Archive& archive : archives_) {
       catalog.archives[archive.file.name] = archive.record;
-      if (archive.record.failure) failures.push_back(*archive.record.failure);
+      if (archive.record.failure) failures.push_back({Source::archive, *archive.record.failure});
       report_.worth_retrying |= !archive.is_recorded();
-      for (const std::string& note : archive.record.notes)
+      for (const std::string& note : archive.record.notes) {
         report_.warnings.push_back({.problem = {Origin{archive.file.name}, note}});
+      }
     }
-    failures.insert(failures.end(), folder_.unreadable.begin(), folder_.unreadable.end());
+    for (const Error& error : folder_.unreadable) {
+      failures.push_back({is_list_name(error.origin->file) ? Source::list : Source::archive, error});
+    }
     for (const ListFile& list : folder_.lists) {
-      if (list.content.problem) failures.push_back(*list.content.problem);
+      if (list.content.problem) failures.push_back({Source::list, *list.content.problem});
     }
     failures.insert(failures.end(), pulls.failures.begin(), pulls.failures.end());
     report_.worth_retrying |= !pulls.failures.empty() || !folder_.unreadable.empty();
@@ -254,7 +259,7 @@ class PreloadPass {
          {write_catalog(job_.root, config_.layout(), catalog),
           job_.keep_rke2_cache ? update_rke2_cache(job_.root, config_.layout(), archives_) : Result<>{}}) {
       if (written) continue;
-      failures.push_back({.problem = written.error().problem, .remedy = written.error().remedy});
+      failures.push_back({Source::bookkeeping, {.problem = written.error().problem, .remedy = written.error().remedy}});
       report_.worth_retrying = true;
     }
 
@@ -263,7 +268,7 @@ class PreloadPass {
       report_.warnings.push_back({event::image_conflict, problem, image});
     }
     for (const auto& [image, user] : job_.needed) {
-      if (!destination_.pins().is_pinned(image) && !has_item(report_.missing, image)) report_.missing.push_back(image);
+      if (!destination_.pins().is_pinned(image)) add_once(report_.missing, image);
     }
     const std::set<std::string> restored(report_.restored.begin(), report_.restored.end());
     report_.restored.clear();

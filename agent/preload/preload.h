@@ -46,8 +46,16 @@ struct PreloadWarning {
   bool operator==(const PreloadWarning& other) const { return problem == other.problem; }
 };
 
+struct PreloadFailure {
+  enum class Source { archive, list, pull, bookkeeping };
+  Source source;
+  Error error;
+  std::optional<Reference> image;  // Of a pull.
+  bool operator==(const PreloadFailure&) const = default;
+};
+
 struct PreloadReport {
-  std::vector<Error> failures;  // One for each archive or list line that failed, with its origin.
+  std::vector<PreloadFailure> failures;
   // Needed, and still not in containerd. Never without a failure that gives the cause.
   std::vector<Reference> missing;
   std::vector<PreloadWarning> warnings;
@@ -62,6 +70,9 @@ struct PreloadReport {
   Clock::duration duration{};
 
   [[nodiscard]] bool fine() const { return failures.empty(); }
+  // The first that could not be imported.
+  [[nodiscard]] const Error* damaged_archive() const;
+  [[nodiscard]] Error why_missing(const Reference& image) const;
 };
 
 // Fails only without a runtime, without a containerd, or when stopped; all else is in the report.

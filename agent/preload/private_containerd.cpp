@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 
-#include "base/json.h"
 #include "base/lock.h"
 #include "base/log.h"
 #include "containerd/client.h"
@@ -31,21 +30,18 @@ config_path = {hosts}
 use_local_image_pull = true
 )";
 
-// JSON's escapes are TOML's too.
-std::string toml_text(const std::string& text) { return std::string(trim(pretty_json(text))); }
-
 std::string config_text(const Root& root, const NodeConfig& config, const Registries& registries, const Layout& scratch,
                         const fs::path& socket) {
-  std::string text =
-      fmt::format(private_config, fmt::arg("root", toml_text(root / config.layout().containerd_root())),
-                  fmt::arg("state", toml_text(root / containerd_state)), fmt::arg("socket", toml_text(socket)),
-                  fmt::arg("pause", toml_text(config.pause_image().qualified())),
-                  fmt::arg("snapshotter", toml_text(config.settings.snapshotter)),
-                  fmt::arg("cni", toml_text(root / (scratch.data_dir / "cni"))),
-                  fmt::arg("hosts", toml_text(root / hosts_directory(scratch))));
+  const auto path = [](const fs::path& place) { return toml_quoted(place.native()); };
+  std::string text = fmt::format(private_config, fmt::arg("root", path(root / config.layout().containerd_root())),
+                                 fmt::arg("state", path(root / containerd_state)), fmt::arg("socket", path(socket)),
+                                 fmt::arg("pause", toml_quoted(config.pause_image().qualified())),
+                                 fmt::arg("snapshotter", toml_quoted(config.settings.snapshotter)),
+                                 fmt::arg("cni", path(root / (scratch.data_dir / "cni"))),
+                                 fmt::arg("hosts", path(root / hosts_directory(scratch))));
   for (const auto& [host, fields] : containerd_credentials(registries)) {
-    text += fmt::format("[plugins.\"io.containerd.grpc.v1.cri\".registry.configs.{}.auth]\n", toml_text(host));
-    for (const auto& [key, value] : fields) text += fmt::format("{} = {}\n", key, toml_text(value));
+    text += fmt::format("[plugins.\"io.containerd.grpc.v1.cri\".registry.configs.{}.auth]\n", toml_quoted(host));
+    for (const auto& [key, value] : fields) text += fmt::format("{} = {}\n", key, toml_quoted(value));
   }
   return text;
 }

@@ -44,8 +44,9 @@ Result<> Pulls::pull(const Reference& image, std::atomic<int>& silences) {
   TRY(in_context("cannot pull " + image.canonical(), wait_for_cri(destination_.containerd(), 30s)));
   const Stopwatch watch;
   for (int number = 1;; ++number) {
-    if (silences >= most_silences)
+    if (silences >= most_silences) {
       return fail(fmt::format("cannot pull {}: the registry does not answer", image.canonical()));
+    }
     log::status("pulling " + image.canonical());
     Result<> pulled = attempt(image, silences > 0 ? brief_silence : longest_silence);
     if (pulled) break;
@@ -99,7 +100,8 @@ Pulls::Outcome Pulls::finish() {
       outcome.pulled.push_back(image.canonical());
       continue;
     }
-    Error& failure = outcome.failures.emplace_back(result.error());
+    Error& failure =
+        outcome.failures.emplace_back(PreloadFailure{PreloadFailure::Source::pull, result.error(), image}).error;
     failure.origin = origin;
     if (!failure.remedy.empty()) continue;
     failure.remedy =

@@ -14,7 +14,7 @@ class Pulls {
  public:
   struct Outcome {
     Strings pulled;
-    std::vector<Error> failures;
+    std::vector<PreloadFailure> failures;
   };
 
   explicit Pulls(Destination& destination) : destination_(destination) {}

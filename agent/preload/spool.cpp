@@ -22,12 +22,11 @@ Result<> GrowingFile::append(std::string_view bytes) {
   return {};
 }
 
-Result<BlobFile> GrowingFile::hash(const std::function<void()>& give_way, const std::stop_token& stop) {
+Result<BlobFile> GrowingFile::hash(const std::stop_token& stop) {
   const Fd input = TRY(open_file(path_, O_RDONLY));
   std::string piece(128 * kib, '\0');
   Sha256 sum;
   for (std::uint64_t hashed = 0; hashed < size_;) {
-    give_way();
     std::unique_lock lock(mutex_);
     grown_.wait(lock, stop, [&] { return written_ > hashed; });
     const std::uint64_t ready = std::min<std::uint64_t>(written_ - hashed, piece.size());

@@ -13,8 +13,8 @@ class GrowingFile {
       : path_(std::move(path)), size_(size), output_(std::move(output)), lasting_(lasting) {}
 
   [[nodiscard]] Result<> append(std::string_view bytes);
-  // Returns when the file is whole. `give_way` is called between pieces.
-  [[nodiscard]] Result<BlobFile> hash(const std::function<void()>& give_way, const std::stop_token& stop);
+  // Returns when the file is whole.
+  [[nodiscard]] Result<BlobFile> hash(const std::stop_token& stop);
 
  private:
   fs::path path_;

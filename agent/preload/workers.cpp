@@ -1,13 +1,26 @@
 #include "preload/workers.h"
 
+#include <unistd.h>
+
+#include <algorithm>
+
 namespace podstage {
+
+std::size_t parallel_jobs() { return std::clamp(std::thread::hardware_concurrency(), 2U, 4U); }
+
+Workers::Workers(std::size_t threads, Priority priority) {
+  while (threads_.size() < threads) {
+    threads_.emplace_back([this, priority](const std::stop_token& stop) {
+      if (priority == Priority::low) std::ignore = ::nice(10);  // On Linux, of this thread alone.
+      work(stop);
+    });
+  }
+}
 
 void Workers::add(std::function<void()> task, int rank) {
   const std::scoped_lock lock(mutex_);
   queue_.emplace(rank, std::move(task));
-  if (++unfinished_ > threads_.size() && threads_.size() < most_threads_) {
-    threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
-  }
+  ++unfinished_;
   changed_.notify_all();
 }
 

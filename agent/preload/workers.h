@@ -9,10 +9,16 @@
 
 namespace podstage {
 
+// How many threads one kind of work gets.
+[[nodiscard]] std::size_t parallel_jobs();
+
 // Runs tasks on a few threads: the lowest rank first, then in order of arrival. Destroying it drops those not begun.
 class Workers {
  public:
-  explicit Workers(std::size_t most_threads) : most_threads_(most_threads) {}
+  enum class Priority { normal, low };
+
+  // The threads start here, as one started later would inherit the priority of whoever adds a task.
+  explicit Workers(std::size_t threads, Priority priority = Priority::normal);
 
   void add(std::function<void()> task, int rank = 0);
   // Until every task has ended.
@@ -21,7 +27,6 @@ class Workers {
  private:
   void work(const std::stop_token& stop);
 
-  std::size_t most_threads_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
   std::multimap<int, std::function<void()>> queue_;

@@ -11,7 +11,7 @@ namespace {
 Values values_missing_from(const Values& values, const Values& others) {
   Values missing = values;
   std::erase_if(missing, [&](const Value& value) {
-    return std::any_of(others.begin(), others.end(), [&](const Value& other) { return other.text == value.text; });
+    return std::ranges::any_of(others, [&](const Value& other) { return other.text == value.text; });
   });
   return missing;
 }
@@ -119,7 +119,7 @@ Causes blame(const Causes& causes, const Strings& last_lines) {
   Causes named = causes;
   std::erase_if(named, [&](const Cause& cause) {
     const Strings words = telltales(cause);
-    return std::none_of(words.begin(), words.end(), [&](const std::string& word) { return contains(said, word); });
+    return std::ranges::none_of(words, [&](const std::string& word) { return contains(said, word); });
   });
   return named.empty() ? causes : named;
 }

@@ -132,8 +132,8 @@ Error Change::explain(const Fault& fault) const {
 
 std::optional<std::string> Change::reason_to_keep(const Fault& fault) const {
   if (!ledger_.trial || !ledger_.current || !plan_.new_recipe) return "no earlier generation would make a difference";
-  const auto pod = std::find_if(node_.pods.pods.begin(), node_.pods.pods.end(),
-                                [&](const StaticPod& one) { return one.name == fault.component; });
+  const auto pod =
+      std::ranges::find_if(node_.pods.pods, [&](const StaticPod& one) { return one.name == fault.component; });
   const bool is_pod = pod != node_.pods.pods.end();
   if (const auto barrier = rollback_barrier(node_.recipe, ledger_.current->recipe, is_pod)) {
     return fmt::format("going back from {} is not safe", *barrier);

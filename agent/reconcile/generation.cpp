@@ -70,7 +70,7 @@ NodeConfig Recipe::config() const {
 }
 
 const Daemon* Recipe::daemon(std::string_view name) const {
-  const auto found = std::find_if(daemons.begin(), daemons.end(), [&](const Daemon& one) { return one.name == name; });
+  const auto found = std::ranges::find_if(daemons, [&](const Daemon& one) { return one.name == name; });
   return found == daemons.end() ? nullptr : &*found;
 }
 

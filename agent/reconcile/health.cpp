@@ -87,9 +87,8 @@ std::vector<Sandbox> PodView::stale_sandboxes(const std::string& name, const std
 
 Health PodView::health(const StaticPod& pod, const std::string& uid) const {
   if (!containerd_) return {.detail = "containerd does not answer"};
-  const auto newest = std::find_if(containers_.begin(), containers_.end(), [&](const Container& container) {
-    return container.pod_uid == uid && container.name == pod.name;
-  });
+  const auto newest = std::ranges::find_if(
+      containers_, [&](const Container& container) { return container.pod_uid == uid && container.name == pod.name; });
   if (newest == containers_.end()) return {.detail = "the kubelet has not started it"};
   Health health{.detail = "its container is being created"};
   if (newest->state == Container::State::exited) {
@@ -135,10 +134,7 @@ bool PodView::foundation_serves(const StaticPods& pods, const StaticPod& pod) co
 
 const StaticPod* foundation_of(const StaticPods& pods, const StaticPod& pod) {
   if (pod.component == Component::etcd) return nullptr;
-  const Component needed = pod.component == Component::kube_apiserver ? Component::etcd : Component::kube_apiserver;
-  const auto found =
-      std::find_if(pods.pods.begin(), pods.pods.end(), [&](auto& one) { return one.component == needed; });
-  return found == pods.pods.end() ? nullptr : &*found;
+  return pods.find(pod.component == Component::kube_apiserver ? Component::etcd : Component::kube_apiserver);
 }
 
 Health daemon_health(const NodeConfig& config, const Daemon& daemon, const std::stop_token& stop) {

@@ -74,8 +74,9 @@ Result<Inputs> gather_inputs(const Request& request) {
   inputs.ledger = TRY(inputs.store.read());
   read_settings(request, inputs);
   // The file that names the data folder may be the broken one.
-  if (inputs.ledger.owned && !require_no_errors(inputs.diagnostics))
+  if (inputs.ledger.owned && !require_no_errors(inputs.diagnostics)) {
     inputs.config.settings.layout = inputs.store.layout();
+  }
   if (inputs.config.layout() != inputs.store.layout()) {
     const bool had_record = inputs.ledger.owned;
     inputs.store = Store(request.root, inputs.config.layout());

@@ -73,8 +73,9 @@ MaybeFault Monitor::verify(const StaticPod& pod, WallClock::time_point changed, 
     remove_stale(view, pod.name, pod.uid);
     Health health = view.health(pod, pod.uid);
     // A uid comes back with its manifest, and finds the containers of its earlier life.
-    if (health.phase == Health::Phase::exited && health.container->created < changed)
+    if (health.phase == Health::Phase::exited && health.container->created < changed) {
       health.phase = Health::Phase::absent;
+    }
     return health;
   };
   const Health health = TRY(poll(look, hold, pod_limit));

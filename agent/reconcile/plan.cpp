@@ -9,7 +9,7 @@ namespace podstage {
 namespace {
 
 bool has_path(const ManagedFiles& files, const fs::path& path) {
-  return std::any_of(files.begin(), files.end(), [&](const ManagedFile& file) { return file.path == path; });
+  return std::ranges::any_of(files, [&](const ManagedFile& file) { return file.path == path; });
 }
 
 class Planner {
@@ -39,8 +39,9 @@ class Planner {
  private:
   bool add_file(const ManagedFile& file) {
     const Observed::File* found = observed_.find(file.path);
-    if (found != nullptr && (found->content == file.content || file.rewrite == ManagedFile::Rewrite::never))
+    if (found != nullptr && (found->content == file.content || file.rewrite == ManagedFile::Rewrite::never)) {
       return false;
+    }
     plan_.files.push_back({.path = file.path, .after = file.content});
     if (found != nullptr) plan_.files.back().before = found->content;
     return true;
@@ -80,7 +81,7 @@ class Planner {
   void add_mounted_causes(Causes& causes, const StaticPod& pod, const Observed::File& manifest) const {
     for (const fs::path& path : pod.hashed_files) {
       const Observed::File* file = observed_.find(path);
-      if (file == nullptr || is_generated(pod, path)) continue;
+      if (file == nullptr || node_.pods.generates(path)) continue;
       const bool renewed = has_path(node_.credentials.files, path);
       if (!renewed && file->modified <= manifest.modified) continue;
       const bool is_leaf =
@@ -88,14 +89,6 @@ class Planner {
       causes.push_back(renewed || is_leaf ? Cause{.kind = Cause::Kind::renewal, .name = path}
                                           : Cause{.kind = Cause::Kind::file, .name = path, .origin = Origin{path}});
     }
-  }
-
-  [[nodiscard]] bool is_generated(const StaticPod& pod, const fs::path& path) const {
-    const auto writes = [&](const ManagedFile& file) {
-      return file.path == path && file.rewrite == ManagedFile::Rewrite::when_different;
-    };
-    return std::any_of(pod.side_files.begin(), pod.side_files.end(), writes) ||
-           std::any_of(node_.pods.side_files.begin(), node_.pods.side_files.end(), writes);
   }
 
   // See parking.h.
@@ -149,7 +142,7 @@ std::string_view name_of(Action action) {
 }
 
 const ComponentChange* Plan::find(std::string_view name) const {
-  const auto found = std::find_if(components.begin(), components.end(), [&](auto& one) { return one.name == name; });
+  const auto found = std::ranges::find_if(components, [&](auto& one) { return one.name == name; });
   return found == components.end() ? nullptr : &*found;
 }
 
@@ -157,17 +150,14 @@ bool Plan::has_pending_change() const { return new_recipe || !changed_operator_f
 
 std::string Plan::summary() const {
   Strings names;
-  const auto add = [&](const std::string& name) {
-    if (!has_item(names, name)) names.push_back(name);
-  };
-  for (const Cause& cause : causes) add(cause.kind == Cause::Kind::release ? "release " + cause.value : cause.name);
-  for (const std::string& path : changed_operator_files(*this)) add(path);
-  if (names.empty()) {
-    for (const FileChange& file : files) add(file.path.filename());
+  for (const Cause& cause : causes) {
+    add_once(names, cause.kind == Cause::Kind::release ? "release " + cause.value : cause.name);
   }
-  constexpr std::size_t most = 6;
-  if (names.size() <= most) return join(names, ", ");
-  return fmt::format("{} and {} more", fmt::join(names.begin(), names.begin() + most, ", "), names.size() - most);
+  for (const std::string& path : changed_operator_files(*this)) add_once(names, path);
+  if (names.empty()) {
+    for (const FileChange& file : files) add_once(names, file.path.filename());
+  }
+  return abridged(names, /*shown=*/6);
 }
 
 Strings Plan::restarts() const {

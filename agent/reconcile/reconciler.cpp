@@ -140,11 +140,11 @@ Result<> Reconciler::stage_ahead(Pass& pass, const std::stop_token& stop) {
   const auto replaces_an_image = [&](const Reference& image) {
     const auto is_it = [&](const NeededImage& old) { return old.reference == image; };
     const auto old_images = needed_images(before->recipe.config());
-    return std::none_of(old_images.begin(), old_images.end(), is_it);
+    return std::ranges::none_of(old_images, is_it);
   };
   for (const Reference& image : report.missing) {
-    if (damaged_archive(report) == nullptr && (before == nullptr || !replaces_an_image(image))) continue;
-    return fail(missing_image_error(report, image));
+    if (report.damaged_archive() == nullptr && (before == nullptr || !replaces_an_image(image))) continue;
+    return fail(report.why_missing(image));
   }
   return {};
 }
@@ -178,7 +178,7 @@ Result<std::string> Reconciler::change(Pass& pass, const Occasion& occasion) {
   std::string outcome = TRY(change.run());
   if (node.credentials.waiting) {
     warnings_.warn(event::waiting, *node.credentials.waiting);
-    static_cast<void>(stager_.wait_for_pass(occasion.stop));  // Its progress would overwrite the status.
+    std::ignore = stager_.wait_for_pass(occasion.stop);  // Its progress would overwrite the status.
     log::status(node.credentials.waiting->problem);
     // The service ends this pass when the credentials arrive.
     while (live_ && is_service() && occasion.booting) TRY(pause_for(std::chrono::hours(24), occasion.stop));

@@ -91,12 +91,13 @@ MaybeFault Rollout::change_daemon(const Daemon& daemon) {
 
 // A kubelet lets go of a pod only once it has heard from the API server, and holds the successor back until then.
 MaybeFault Rollout::change_kubelet(const Daemon& kubelet) {
-  if (!manner_.live || std::ranges::none_of(node_.pods.pods, std::bind_front(&Rollout::is_replaced, this)))
+  if (!manner_.live || std::ranges::none_of(node_.pods.pods, std::bind_front(&Rollout::is_replaced, this))) {
     return change_daemon(kubelet);
+  }
   const bool starts = !TRY(is_current(kubelet));
-  const auto api = std::ranges::find(node_.pods.pods, Component::kube_apiserver, &StaticPod::component);
-  kubelet_lacks_api_ = (starts || manner_.booting) && api != node_.pods.pods.end() &&
-                       !PodView(root_, node_.config, stop_).health(*api).healthy();
+  const StaticPod* api = node_.pods.find(Component::kube_apiserver);
+  kubelet_lacks_api_ =
+      (starts || manner_.booting) && api != nullptr && !PodView(root_, node_.config, stop_).health(*api).healthy();
   if (auto fault = TRY(change_daemon(kubelet))) return fault;
   if (!starts || kubelet_lacks_api_ || hold(kubelet.name) > Clock::duration{}) return std::nullopt;
   return monitor_.verify(kubelet, std::chrono::seconds(3));  // It does not tell when it has heard.
@@ -134,7 +135,7 @@ bool Rollout::is_left_alone(const StaticPod& pod) const {
   if (change == nullptr) return manner_.renews_only;
   if (change->drifted) return !manner_.restores_drift;
   const auto is_renewal = [](const Cause& cause) { return cause.kind == Cause::Kind::renewal; };
-  return manner_.renews_only && std::none_of(change->causes.begin(), change->causes.end(), is_renewal);
+  return manner_.renews_only && std::ranges::none_of(change->causes, is_renewal);
 }
 
 bool Rollout::is_replaced(const StaticPod& pod) const {
@@ -143,8 +144,8 @@ bool Rollout::is_replaced(const StaticPod& pod) const {
 }
 
 Result<> Rollout::stop_api_server() {
-  const auto api = std::ranges::find(node_.pods.pods, Component::kube_apiserver, &StaticPod::component);
-  if (api == node_.pods.pods.end() || !is_replaced(*api) || kubelet_lacks_api_) return {};
+  const StaticPod* api = node_.pods.find(Component::kube_apiserver);
+  if (api == nullptr || !is_replaced(*api) || kubelet_lacks_api_) return {};
   log::status("stopping kube-apiserver while etcd is replaced");
   TRY(park_api_server(root_, node_.config.layout()));
   return monitor_.await_end(api->name);
@@ -180,9 +181,10 @@ MaybeFault Rollout::change_pod(const StaticPod& pod) {
     const bool carries_api = pod.component == Component::etcd || pod.component == Component::kube_apiserver;
     if (kubelet_lacks_api_ && carries_api && change->action == Action::restart) TRY(restart_unit(kubelet_unit));
     monitor_.started(pod.name);
-    const std::string verb = change->drifted ? "restored" : change->action == Action::start ? "wrote" : "replaced";
+    const bool is_new = !change->drifted && change->action == Action::start;
     // On a first boot, the line that says it is healthy is enough.
-    if (!manner_.live || !manner_.booting || verb != "wrote") {
+    if (!manner_.live || !manner_.booting || !is_new) {
+      const std::string_view verb = is_new ? "wrote" : change->drifted ? "restored" : "replaced";
       log::info(event::pod_written, fmt::format("{} {}.yaml", verb, pod.name),
                 {.component = pod.name, .image = pod.image.qualified()});
     }

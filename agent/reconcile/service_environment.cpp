@@ -37,13 +37,13 @@ std::string take_assigned_value(std::string_view& text) {
 
 bool is_variable_name(std::string_view name) {
   const auto fits = [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
-  return !name.empty() && std::all_of(name.begin(), name.end(), fits);
+  return !name.empty() && std::ranges::all_of(name, fits);
 }
 
 bool matters_to_podstage(const std::string& name) {
   constexpr std::array prefixes{"RKE2_", "RKE_", "CONTAINERD_", "CATTLE_", "AWS_EC2_METADATA_"};
   return contains(to_lower(name), "proxy") ||
-         std::any_of(prefixes.begin(), prefixes.end(), [&](const char* prefix) { return name.starts_with(prefix); });
+         std::ranges::any_of(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
 }
 
 }  // namespace
@@ -88,17 +88,9 @@ Environment own_variables(const Environment& process, const Environment& from_fi
   Environment own = process;
   std::erase_if(own, [&](const Variable& variable) {
     const auto same_name = [&](const Variable& other) { return other.name == variable.name; };
-    return !matters_to_podstage(variable.name) || std::any_of(from_files.begin(), from_files.end(), same_name);
+    return !matters_to_podstage(variable.name) || std::ranges::any_of(from_files, same_name);
   });
   return own;
-}
-
-Environment overlay(Environment base, const Environment& overrides) {
-  for (const Variable& variable : overrides) {
-    const auto found = std::find_if(base.begin(), base.end(), [&](auto& other) { return other.name == variable.name; });
-    (found == base.end() ? base.emplace_back() : *found) = variable;
-  }
-  return base;
 }
 
 }  // namespace podstage

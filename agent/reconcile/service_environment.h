@@ -18,7 +18,4 @@ namespace podstage {
 // The variables of a service's process that matter to podstage and that `from_files` does not account for.
 [[nodiscard]] Environment own_variables(const Environment& process, const Environment& from_files);
 
-// `base`, with each variable of `overrides` replaced in place or added at the end.
-[[nodiscard]] Environment overlay(Environment base, const Environment& overrides);
-
 }  // namespace podstage

@@ -71,33 +71,13 @@ Result<> Stager::wait_for_image(const Reference& image, bool patient, const std:
   const auto settled = [&] { return progress_.images.contains(image) || (progress_.outcome && !patient); };
   if (!changed_.wait(lock, stop, settled)) return interrupted();
   if (progress_.images.contains(image)) return {};
-  return fail(missing_image_error(TRY(*progress_.outcome), image));
+  return fail(TRY(*progress_.outcome).why_missing(image));
 }
 
 Result<PreloadReport> Stager::wait_for_pass(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   if (!changed_.wait(lock, stop, [&] { return progress_.outcome.has_value(); })) return interrupted();
   return *progress_.outcome;
-}
-
-Error missing_image_error(const PreloadReport& report, const Reference& image) {
-  // A damaged archive explains more than the pull that was tried in its place.
-  if (const Error* damaged = damaged_archive(report)) {
-    Error error = *damaged;
-    error.problem += fmt::format("; and {} is missing", image.canonical());
-    return error;
-  }
-  for (const Error& failure : report.failures) {
-    if (contains(failure.problem, image.repository)) return failure;
-  }
-  return {.problem = fmt::format("{} is missing", image.canonical()), .remedy = "see `podstage images list`"};
-}
-
-const Error* damaged_archive(const PreloadReport& report) {
-  const auto found = std::find_if(report.failures.begin(), report.failures.end(), [](const Error& failure) {
-    return failure.origin && !failure.origin->file.ends_with(".txt");
-  });
-  return found == report.failures.end() ? nullptr : &*found;
 }
 
 }  // namespace podstage

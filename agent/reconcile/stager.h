@@ -54,9 +54,4 @@ class Stager {
   std::jthread thread_;
 };
 
-// The first failure that is an archive's and not a pull's, or null.
-[[nodiscard]] const Error* damaged_archive(const PreloadReport& report);
-// Why a pass left an image missing.
-[[nodiscard]] Error missing_image_error(const PreloadReport& report, const Reference& image);
-
 }  // namespace podstage

@@ -94,7 +94,7 @@ Result<std::vector<int>> Store::numbers(const State& state) const {
     const auto number = parse_integer<int>(name.stem().native());
     if (number && name.extension() == ".json" && *number <= state.latest) numbers.push_back(*number);
   }
-  std::sort(numbers.begin(), numbers.end());
+  std::ranges::sort(numbers);
   return numbers;
 }
 

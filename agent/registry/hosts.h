@@ -7,6 +7,8 @@
 // registries.yaml in containerd's terms.
 namespace podstage {
 
+[[nodiscard]] std::string toml_quoted(std::string_view text);
+
 // containerd's registry.config_path.
 [[nodiscard]] inline fs::path hosts_directory(const Layout& layout) { return layout.containerd_etc() / "certs.d"; }
 

@@ -17,8 +17,9 @@ using FoundAuth = std::optional<RegistryAuth>;
 
 // Host and path, without a scheme.
 std::pair<std::string, std::string> host_and_path(std::string_view name) {
-  if (const auto scheme_end = name.find("://"); scheme_end != std::string_view::npos)
+  if (const auto scheme_end = name.find("://"); scheme_end != std::string_view::npos) {
     name.remove_prefix(scheme_end + 3);
+  }
   const auto [host, path] = cut(name, '/').value_or(std::pair{name, std::string_view{}});
   return {std::string(is_docker_hub(host) ? docker_hub : host), std::string(path)};
 }
@@ -54,8 +55,7 @@ Result<std::optional<CredentialProvider>> find_provider(const Root& root, const 
   };
   for (const YamlNode& provider : items(documents.empty() ? YamlNode{} : documents.front(), "providers")) {
     const auto patterns = items(provider, "matchImages");
-    if (std::none_of(patterns.begin(), patterns.end(),
-                     [&](const auto& each) { return image_matches(each.text, image); })) {
+    if (std::ranges::none_of(patterns, [&](const auto& each) { return image_matches(each.text, image); })) {
       continue;
     }
     Program program{.argv = {root / (keychain.provider_directory / text(provider, "name"))}};
@@ -63,12 +63,7 @@ Result<std::optional<CredentialProvider>> find_provider(const Root& root, const 
     for (const YamlNode& variable : items(provider, "env")) {
       program.environment.push_back({text(variable, "name"), text(variable, "value")});
     }
-    // As under the kubelet, it inherits the service's variables; of two with one name, programs take the first.
-    for (char** inherited = environ; *inherited; ++inherited) {
-      if (const auto pair = cut(*inherited, '=')) {
-        program.environment.push_back({std::string(pair->first), std::string(pair->second)});
-      }
-    }
+    program.environment = overlay(process_environment(), program.environment);  // As under the kubelet.
     return std::optional{CredentialProvider{text(provider, "apiVersion"), std::move(program)}};
   }
   return std::optional<CredentialProvider>{};

@@ -104,7 +104,7 @@ class Pull {
     // Without credentials the image may still be public, so a fault here shows only if the pull fails too.
     const auto found = route.config.auth ? route.config.auth : find_credentials(job_.root, job_.keychain, route, stop_);
     route.config.auth = found.value_or(std::nullopt);
-    log::status(fmt::format("Pulling {} from {}", job_.image.canonical(), route.endpoint.host));
+    log::status(fmt::format("pulling {} from {}", job_.image.canonical(), route.endpoint.host));
     RegistrySession session(
         job_.root, route, job_.proxies, [this] { return request_limit(); }, stop_);
     auto pulled = fetch_image(session);
@@ -144,8 +144,7 @@ class Pull {
       }
       const auto index = parse_index(response.body, {});
       if (!index) return in_context("its answer is not an image's manifest", parse_manifest(response.body, {}));
-      const auto native =
-          std::find_if(index->begin(), index->end(), [](auto& one) { return one.platform.is_native(); });
+      const auto native = std::ranges::find_if(*index, [](auto& one) { return one.platform.is_native(); });
       if (native == index->end()) {
         Strings platforms;
         for (const IndexEntry& entry : *index) platforms.push_back(entry.platform.text());
@@ -211,7 +210,7 @@ class Pull {
     if (now - last_shown_ < std::chrono::milliseconds(500)) return {};
     last_shown_ = now;
     const double rate = static_cast<double>(received_) / std::chrono::duration<double>(now - start_).count();
-    log::status(fmt::format("Pulling {}: {} of {}, {}/s", job_.image.canonical(), format_bytes(held),
+    log::status(fmt::format("pulling {}: {} of {}, {}/s", job_.image.canonical(), format_bytes(held),
                             format_bytes(total_), format_bytes(static_cast<std::uint64_t>(rate))));
     return {};
   }
@@ -222,9 +221,7 @@ class Pull {
     for (std::size_t index = 0; index < routes_.size(); ++index) {
       const Error failure = failures[index].value_or(Error{.problem = "not tried, as time ran out"});
       answers.push_back(fmt::format("{}: {}", routes_[index].endpoint.url(), failure.problem));
-      if (!failure.remedy.empty() && !has_item(remedies, failure.remedy)) {
-        remedies.push_back(failure.remedy);
-      }
+      if (!failure.remedy.empty()) add_once(remedies, failure.remedy);
     }
     return fail(
         fmt::format("cannot pull {}: {}", job_.image.canonical(), join(answers, "; ")),

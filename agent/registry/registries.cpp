@@ -32,8 +32,9 @@ class RegistriesReader {
       if (&document != &documents->front()) {
         warn(document.line, "RKE2 would ignore this second YAML document", "join it to the first");
       }
-      for (const YamlPair* section : fields(document, "the file", {"mirrors", "configs", "auths"}))
+      for (const YamlPair* section : fields(document, "the file", {"mirrors", "configs", "auths"})) {
         read_section(*section);
+      }
     }
     review_wildcard();
     return std::move(checked_);
@@ -122,8 +123,9 @@ class RegistriesReader {
            R"(write host[:port] with no path, or "*" alone)");
       return std::nullopt;
     }
-    if (name != entry.key)
+    if (name != entry.key) {
       warn(entry.line, "RKE2 would match no registry to this key", fmt::format("write {:?}", name));
+    }
     return name;
   }
 

@@ -84,7 +84,7 @@ std::vector<RegistryRoute> routes_to(const Reference& image, const Registries& r
                         .config = config_for(registries, endpoint)});
     }
   }
-  if (!own || std::any_of(routes.begin(), routes.end(), [&](const auto& route) { return route.endpoint == *own; })) {
+  if (!own || std::ranges::any_of(routes, [&](const auto& route) { return route.endpoint == *own; })) {
     return routes;
   }
   const RegistryRoute direct{.endpoint = *own, .repository = image.repository, .config = config_for(registries, *own)};

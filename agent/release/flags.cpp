@@ -20,4 +20,11 @@ std::vector<std::string_view> known_flags(const Version& version, std::string_vi
   return flags;
 }
 
+bool is_old_logging_flag(std::string_view name) {
+  constexpr std::array names{"add-dir-header", "alsologtostderr",   "log-backtrace-at", "log-dir",
+                             "log-file",       "log-file-max-size", "logtostderr",      "one-output",
+                             "skip-headers",   "skip-log-headers",  "stderrthreshold"};
+  return has_item(names, name);
+}
+
 }  // namespace podstage

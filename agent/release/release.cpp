@@ -51,8 +51,9 @@ Result<Release> find_release(const Version& version) {
     const Strings cells = split(*row, '\t');
     Release release{.version = version, .runtime = runtime_reference(version)};
     std::size_t column = 0;
-    for (const auto& [member, repository] : release_images)
+    for (const auto& [member, repository] : release_images) {
       release.*member = on_docker_hub(repository, cells.at(++column));
+    }
     return release;
   }
   std::optional<Version> nearest;

@@ -100,8 +100,9 @@ class Extraction {
     const fs::path path = TRY(confined(archive_entry_pathname(header)));
     const std::string name = path.filename();
     if (name == opaque_whiteout) return remove_below(path.parent_path(), layer_);
-    if (name.starts_with(whiteout_prefix))
+    if (name.starts_with(whiteout_prefix)) {
       return remove(path.parent_path() / name.substr(whiteout_prefix.size()), layer_);
+    }
     if (!belongs_to_runtime(path)) return {};
     if (entries_.size() >= most_runtime_entries) return fail(fmt::format("more than {} files", most_runtime_entries));
     if (const char* target = archive_entry_hardlink(header)) return add_hard_link(path, TRY(confined(target)));

@@ -7,7 +7,6 @@
 #include "base/log.h"
 #include "base/process.h"
 #include "release/release.h"
-#include "runtime/extract.h"
 
 namespace podstage {
 namespace {
@@ -38,9 +37,7 @@ Result<std::optional<RuntimeRecord>> read_runtime_record(const fs::path& folder)
   });
 }
 
-Result<> fill_staging(const fs::path& staging, const RuntimeImage& image, const std::stop_token& stop) {
-  TRY(make_directories(staging));
-  Fingerprints files = TRY(extract_layers(image.layers, staging, stop));
+Result<> mark_as_runtime(const fs::path& staging, Fingerprints files, const RuntimeImage& image) {
   if (!path_exists(staging / "bin")) {
     return fail("it has no /bin, so it is not an RKE2 runtime image", "check runtime-image and the archive's tags");
   }
@@ -88,6 +85,8 @@ Result<Strings> programs_in_use(const Root& root) {
 
 }  // namespace
 
+StagedLayers::~StagedLayers() { std::ignore = remove_path(folder); }
+
 bool Runtimes::is_complete(const std::string& id) const {
   const fs::path place = root_ / folder(id);
   std::error_code absent;
@@ -97,8 +96,8 @@ bool Runtimes::is_complete(const std::string& id) const {
   }
   const auto record = read_runtime_record(place);
   if (!record || !*record) return record.has_value();
-  return std::all_of((*record)->files.begin(), (*record)->files.end(),
-                     [&](const auto& file) { return fs::exists(fs::symlink_status(place / file.first, absent)); });
+  return std::ranges::all_of(
+      (*record)->files, [&](const auto& file) { return fs::exists(fs::symlink_status(place / file.first, absent)); });
 }
 
 Result<> Runtimes::verify(const std::string& id) const {
@@ -162,19 +161,29 @@ std::optional<std::string> Runtimes::active_image() const {
   return id ? read_if_present(root_ / (folder(*id) / extracted_marker)).value_or(std::nullopt) : std::nullopt;
 }
 
-Result<> Runtimes::unpack(const std::string& id, const RuntimeImage& image, const std::stop_token& stop) const {
+Result<std::unique_ptr<StagedLayers>> Runtimes::stage(const std::vector<fs::path>& layers,
+                                                      const std::stop_token& stop) const {
+  auto staged = std::make_unique<StagedLayers>(root_ / layout_.runtimes() / staging_name);
+  TRY(remove_path(staged->folder));
+  TRY(make_directories(staged->folder));
+  staged->files = TRY(extract_layers(layers, staged->folder, stop));
+  staged->layers = layers;
+  return staged;
+}
+
+Result<> Runtimes::unpack(const std::string& id, const RuntimeImage& image, const std::stop_token& stop,
+                          std::unique_ptr<StagedLayers> staged) const {
   const fs::path parent = root_ / layout_.runtimes();
   TRY(require_exec_mount(parent));
-  const fs::path staging = parent / staging_name;
-  TRY(remove_path(staging));
-  ScopeGuard discard([&] { std::ignore = remove_path(staging); });
-  TRY(in_context(fmt::format("cannot unpack {} from {}", image.reference, image.source),
-                 fill_staging(staging, image, stop)));
+  const std::string context = fmt::format("cannot unpack {} from {}", image.reference, image.source);
+  if (!staged || staged->layers != image.layers) {
+    staged.reset();
+    staged = TRY(in_context(context, stage(image.layers, stop)));
+  }
+  TRY(in_context(context, mark_as_runtime(staged->folder, std::move(staged->files), image)));
   TRY(remove_path(root_.entry(download_folder())));
   TRY(remove_runtime(parent / id));
-  TRY(rename_synced(staging, parent / id));
-  discard.dismiss();
-  return {};
+  return rename_synced(staged->folder, parent / id);
 }
 
 Result<bool> Runtimes::activate(const std::string& id) const {
@@ -203,7 +212,7 @@ Result<bool> Runtimes::activate(const std::string& id) const {
   return true;
 }
 
-Result<Strings> Runtimes::retire(const Strings& keep) const {
+Result<Strings> Runtimes::retire() const {
   const fs::path parent = root_ / layout_.runtimes();
   TRY(remove_path(parent / staging_name));
   const auto current = active();
@@ -213,7 +222,7 @@ Result<Strings> Runtimes::retire(const Strings& keep) const {
   Strings old = TRY(list_directory(parent));
   std::erase_if(old, [&](const std::string& id) {
     return !is_runtime_id(id) || id == current || id + "\n" == previous ||
-           (current_version && version_in_id(id) > current_version) || has_item(keep, id);
+           (current_version && version_in_id(id) > current_version);
   });
   if (old.empty()) return old;
 

@@ -4,6 +4,7 @@
 
 #include "base/layout.h"
 #include "base/root.h"
+#include "runtime/extract.h"
 
 namespace podstage {
 
@@ -13,6 +14,18 @@ struct RuntimeImage {
   std::string id;                // The digest of its config, which is the same in every archive format and registry.
   std::string source;            // The archive or registry that it came from, for messages.
   std::vector<fs::path> layers;  // This process's paths, lowest layer first; tar files of any compression.
+};
+
+// Layers that are extracted and synced, but are no runtime yet. Unless they become one, they go with the object.
+struct StagedLayers {
+  explicit StagedLayers(fs::path place) : folder(std::move(place)) {}
+  StagedLayers(const StagedLayers&) = delete;
+  StagedLayers& operator=(const StagedLayers&) = delete;
+  ~StagedLayers();
+
+  fs::path folder;
+  std::vector<fs::path> layers;
+  Fingerprints files;
 };
 
 // The folders <data-dir>/data/<id>, and the `bin` link that picks one.
@@ -39,12 +52,17 @@ class Runtimes {
   [[nodiscard]] std::optional<std::string> active_image() const;
 
   // The folder appears whole and synced, or not at all; an incomplete one is replaced. Never touches `bin`.
-  [[nodiscard]] Result<> unpack(const std::string& id, const RuntimeImage& image, const std::stop_token& stop) const;
+  // `staged` spares the extraction, if it is of the image's layers.
+  [[nodiscard]] Result<> unpack(const std::string& id, const RuntimeImage& image, const std::stop_token& stop,
+                                std::unique_ptr<StagedLayers> staged = {}) const;
+  // The long part of unpack(), for layers whose image is not known for certain yet. One at a time.
+  [[nodiscard]] Result<std::unique_ptr<StagedLayers>> stage(const std::vector<fs::path>& layers,
+                                                            const std::stop_token& stop) const;
   // Points `bin` at a complete runtime, atomically. True if that was a change.
   [[nodiscard]] Result<bool> activate(const std::string& id) const;
-  // Removes what a crash left, and every runtime but the active one, the one before it, those that a live shim uses,
-  // those of a later release (they were preloaded) and `keep`. Returns their ids.
-  [[nodiscard]] Result<Strings> retire(const Strings& keep = {}) const;
+  // Removes what a crash left, and every runtime but the active one, the one before it, those that a live shim uses
+  // and those of a later release (they were preloaded). Returns their ids.
+  [[nodiscard]] Result<Strings> retire() const;
 
  private:
   Root root_;

@@ -68,8 +68,9 @@ Result<std::unique_ptr<ControlSocket>> ControlSocket::listen(EventLoop& loop, co
   const fs::path path = root.entry(control_path);
   TRY(remove_path(path));
   Fd socket = TRY(control_socket(root, ::bind));
-  if (::chmod(path.c_str(), 0600) != 0 || ::listen(socket.get(), SOMAXCONN) != 0)
+  if (::chmod(path.c_str(), 0600) != 0 || ::listen(socket.get(), SOMAXCONN) != 0) {
     return path_failure("listen on", path);
+  }
   return std::make_unique<ControlSocket>(loop, path, std::move(socket), std::move(on_request));
 }
 

@@ -74,6 +74,7 @@ class Service {
                  .done =
                      [=, this](const Outcome& outcome) {
                        if (reply) reply(outcome);
+                       if (outcome) back_off_ = first_retry;
                        if (booting && outcome) become_ready();
                        if (!outcome && turn == turn_) recover(asker, outcome.error());
                      }});
@@ -125,7 +126,6 @@ class Service {
 
   void become_ready() {
     if (std::exchange(ready_, true)) return;
-    back_off_ = first_retry;
     if (const auto marked = write_file(request_.root / running_marker, ""); !marked) {
       log::warning(event::none, marked.error());
     }
@@ -140,7 +140,10 @@ class Service {
   void check() {
     if (!ready_ || worker_.busy()) return;
     const auto inputs = follow_inputs();
-    if (!inputs) return static_cast<void>(reconciler_.complaints().error(event::pass_failed, inputs.error()));
+    if (!inputs) {
+      reconciler_.complaints().error(event::pass_failed, inputs.error());
+      return;
+    }
     const Standing standing = standing_of(*inputs);
     for (const Error& drift : standing.drift) {
       if (!has_item(drift_, drift)) log::warning(event::drift, drift);
@@ -160,8 +163,9 @@ class Service {
 
   void react(const Standing& standing, bool auto_apply) {
     if (standing.kind == Standing::Kind::applied) reconciler_.complaints().forget();
-    if (standing.kind == Standing::Kind::rejected)
+    if (standing.kind == Standing::Kind::rejected) {
       reconciler_.complaints().error(event::config_invalid, *standing.error);
+    }
     if (standing.kind != Standing::Kind::pending) return;
     if (auto_apply) return submit(Asker::auto_apply, std::bind_front(&Reconciler::apply_files, &reconciler_));
     log::info(event::config_pending, fmt::format("{}; apply it with `systemctl reload podstage-{}`", describe(standing),

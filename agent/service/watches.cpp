@@ -15,12 +15,8 @@ std::vector<fs::path> mounted_operator_files(const DesiredNode& node) {
   std::vector<fs::path> paths;
   for (const StaticPod& pod : node.pods.pods) {
     for (const fs::path& path : pod.hashed_files) {
-      const auto about_to_write = [&](const ManagedFile& file) {
-        return file.path == path && file.rewrite == ManagedFile::Rewrite::when_different;
-      };
-      const bool generated = path.native().starts_with(node.config.layout().data_dir.native()) ||
-                             std::any_of(node.pods.side_files.begin(), node.pods.side_files.end(), about_to_write);
-      if (!generated) paths.push_back(path);
+      const bool is_data = path.native().starts_with(node.config.layout().data_dir.native());
+      if (!is_data && !node.pods.generates(path)) paths.push_back(path);
     }
   }
   return paths;

@@ -84,7 +84,7 @@ void check_each_key(ValueReader& reader, const Settings& settings) {
       reader.report(Severity::note, key.name, "this key has no effect, as podstage leaves its job to RKE2", "");
     }
     if (const Strings choices = split(key.choices, ',');
-        !key.choices.empty() && !last.text.empty() && std::ranges::count(choices, last.text) == 0) {
+        !key.choices.empty() && !last.text.empty() && !has_item(choices, last.text)) {
       reader.reject(Severity::error, key.name, last, "is not a known value", "use one of " + join(choices, ", "));
     }
     check_shell_expressions(reader, settings, key, values);
@@ -153,7 +153,7 @@ void check_tls_arguments(ValueReader& reader, const Arguments& arguments) {
     const auto& known = is_version ? tls_versions : tls_cipher_suites;
     for (const std::string& piece : split(argument.value, ',')) {
       const std::string_view name = trim(piece);
-      if (name.empty() || std::ranges::count(known, name) > 0) continue;
+      if (name.empty() || has_item(known, name)) continue;
       reader.report(Severity::error, argument.key, argument.origin,
                     fmt::format("{:?} is not a value of {}", name, argument.name),
                     fmt::format("use one such as {}", nearest_word(name, known).value_or(known[2])));

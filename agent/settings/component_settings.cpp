@@ -67,7 +67,7 @@ std::vector<ExtraMount> read_extra_mounts(ValueReader& reader, const std::string
         reader.reject(Severity::warning, key, item, "is mounted read-write, as is any mount with a type",
                       "leave out the type");
       }
-      if (!mount.type.empty() && std::ranges::find(types, mount.type) == types.end()) {
+      if (!mount.type.empty() && !has_item(types, mount.type)) {
         reader.reject(Severity::warning, key, item, "has a type that the kubelet will refuse",
                       fmt::format("use one of {}", fmt::join(types, ", ")));
       }

@@ -15,8 +15,9 @@ void report_file(ConfigFiles& into, Severity severity, const fs::path& file, std
 bool read_config_file(const Root& root, Role role, const fs::path& file, bool is_drop_in, ConfigFiles& into) {
   const auto text = read_if_present(root / file, YamlLimits{}.bytes);
   if (!text) {
-    const auto& [origin, problem, remedy] = text.error();
-    report_file(into, Severity::error, file, problem, remedy.empty() ? "make it a regular file" : remedy);
+    const Error& error = text.error();
+    report_file(into, Severity::error, file, error.problem,
+                error.remedy.empty() ? "make it a regular file" : error.remedy);
     return true;
   }
   if (!*text) {

@@ -46,7 +46,7 @@ constexpr std::size_t most_suggestions = 100;
 bool is_k3s_key(std::string_view name) {
   constexpr std::array names{"cluster-init", "https-listen-port", "docker", "disable-helm-controller",
                              "disable-network-policy"};
-  return name.starts_with("flannel-") || std::ranges::find(names, name) != names.end();
+  return name.starts_with("flannel-") || has_item(names, name);
 }
 
 std::string remedy_for_unknown_key(std::string_view name) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace podstage {
 
 Strings Key::consumers() const {
@@ -25,7 +27,7 @@ const Key* find_key(std::string_view name) {
 
 bool key_feeds(std::string_view key, std::string_view consumer) {
   const Key* found = find_key(key);
-  return found != nullptr && std::ranges::count(found->consumers(), consumer) > 0;
+  return found != nullptr && has_item(found->consumers(), consumer);
 }
 
 }  // namespace podstage

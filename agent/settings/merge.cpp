@@ -2,6 +2,7 @@
 
 #include "base/layout.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "base/yaml.h"
 #include "settings/config_files.h"
 #include "settings/units.h"
@@ -20,9 +21,7 @@ const Variable* first_variable(const Environment& environment, const Key& key) {
 
 // The one spelling of a value of this type, or what the value should have been.
 tl::expected<std::string, std::string_view> normal_text(KeyType type, const std::string& text) {
-  const auto is_one_of = [&](std::initializer_list<std::string_view> words) {
-    return std::ranges::count(words, text) > 0;
-  };
+  const auto is_one_of = [&](std::initializer_list<std::string_view> words) { return has_item(words, text); };
   if (!is_utf8(text)) return tl::unexpected<std::string_view>("UTF-8 text");
   if (type == KeyType::boolean) {
     if (is_one_of({"1", "t", "T", "true", "True", "TRUE"})) return "true";

@@ -262,7 +262,7 @@ void read_control_plane(ValueReader& reader, Settings& settings) {
   settings.datastore_key_file = read_path(reader, "datastore-keyfile");
   if (reader.is_set("cloud-provider-name")) settings.cloud_provider_name = reader.text("cloud-provider-name");
   settings.cloud_provider_config = read_path(reader, "cloud-provider-config");
-  settings.servicelb = reader.flag("enable-servicelb") && std::ranges::count(settings.disable, "servicelb") == 0;
+  settings.servicelb = reader.flag("enable-servicelb") && !has_item(settings.disable, "servicelb");
   settings.servicelb_namespace = reader.text("servicelb-namespace");
 }
 

@@ -110,8 +110,9 @@ std::optional<Quantity> parse_quantity(std::string_view text) {
   int power = 0;
   for (; digits % base == 0; digits /= base) ++power;
   if (binary) return Quantity{fmt::format("{}{}", digits, binary_suffixes.at(power))};
-  if (amount->style == Amount::Style::exponent && power != 3)
+  if (amount->style == Amount::Style::exponent && power != 3) {
     return Quantity{fmt::format("{}e{}", digits, 3 * power - 9)};
+  }
   return Quantity{fmt::format("{}{}", digits, decimal_suffixes.at(power))};
 }
 

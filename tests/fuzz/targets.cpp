@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "base/yaml.h"
 #include "images/archive.h"
 #include "images/names.h"
@@ -31,8 +32,9 @@ fs::path saved(std::string_view bytes) {
 void fuzz_settings(std::string_view text) {
   const ConfigSources sources{.config = "/" / saved(text)};
   const MergedConfig merged = read_config(Root{fs::current_path()}, Role::server, sources);
-  for (const Diagnostic& found : interpret(merged).diagnostics)
+  for (const Diagnostic& found : interpret(merged).diagnostics) {
     expect(!found.error.problem.empty(), "a fault is named");
+  }
   const auto stored = Json::parse(pretty_json(Json(merged))).get<MergedConfig>();
   expect(stored.settings == merged.settings, "a generation gives back the settings that it was given");
 

@@ -180,6 +180,25 @@ def test_the_runtime_is_found_in_any_archive_and_its_containerd_is_started(scrat
         assert node.site_images() == {"docker.io/site/app:1", "docker.io/site/other:1"}
 
 
+def test_the_runtime_is_extracted_once_though_its_config_comes_last(scratch):
+    node = ImageNode(scratch / "node")
+    files = members([*LEAST, large("site/app:1", 6_000_000)])
+    config = f"blobs/sha256/{sha256(LEAST[0].config)}"
+    files[config] = files.pop(config)
+    archives.write(node.images / "all.tar.zst", tar(files))
+    run("strace", "--follow-forks", "--decode-fds", "--trace=openat", "--output", scratch / "calls", *node.command("preload"))
+    assert len(re.findall(r"\.podstage-staging.*kubectl.*O_CREAT", (scratch / "calls").read_text())) == 1
+    [runtime] = (node.data / "data").iterdir()
+    assert (runtime / "bin/kubectl").exists()
+
+
+def test_another_platforms_runtime_leaves_nothing(scratch):
+    node = ImageNode(scratch / "node")
+    node.add("foreign.tar", [Image(LEAST[0].name, LEAST[0].layers, architecture=FOREIGN)])
+    assert f"not built for linux/{ARCHITECTURE}" in node.preload(status=1).stderr
+    assert list(node.data.glob("data/*")) == []
+
+
 def test_a_blob_that_containerd_does_not_take_is_streamed(scratch):
     isolated = '[plugins."io.containerd.metadata.v1.bolt"]\ncontent_sharing_policy = "isolated"\n'
     with image_node(scratch / "node", extra_config=isolated) as node:
@@ -264,7 +283,7 @@ def test_the_control_plane_comes_before_site_archives(site):
     site.add("m-core.tar.zst", [*CORE, large("site/large:1")])
     site.add("z-site.tar.gz", [large("site/z:1", 5_000_000)], manifest_first=False)
     order = list(written_blobs(site.preload("--debug")))
-    core = max(order.index(sha256(one.config)) for one in CORE if one not in LEAST)
+    core = max(order.index(sha256(data)) for one in CORE if one not in LEAST for data in one.layers)
     later = [image("site/a:1"), large("site/z:1", 5_000_000), *([large("site/large:1")] if site.path == "streamed" else [])]
     assert all(order.index(sha256(one.layers[0])) > core for one in later)
     assert site.containerd.complete() >= CORE_NAMES

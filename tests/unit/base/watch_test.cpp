@@ -78,8 +78,9 @@ TEST_CASE("A change that is lost to an overflow of the queue still counts", "[wa
   Watched watched(dir / "config.yaml");
   const auto queue = parse_integer<int>(trim(must(read_file("/proc/sys/fs/inotify/max_queued_events"))));
   // Two names in turn, as the kernel merges equal events.
-  for (int event = 0; event <= queue.value_or(0); ++event)
+  for (int event = 0; event <= queue.value_or(0); ++event) {
     std::ofstream(dir / (event % 2 == 0 ? "even" : "odd")).close();
+  }
   dir.write("config.yaml", "");
   CHECK(watched.calls() == 1);
 }

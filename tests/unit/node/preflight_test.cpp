@@ -9,8 +9,9 @@ namespace {
 
 std::string refusals_of(const TestNode& node, std::string_view yaml, bool owned = false, Role role = Role::server) {
   Strings texts;
-  for (const Error& error : must(preflight(node.root(), node.configure(yaml, role), {owned})))
+  for (const Error& error : must(preflight(node.root(), node.configure(yaml, role), {owned}))) {
     texts.push_back(describe(error));
+  }
   return join(texts, "\n");
 }
 

@@ -65,6 +65,26 @@ struct RuntimeNode {
 
 }  // namespace
 
+TEST_CASE_METHOD(RuntimeNode, "Staged layers become the runtime only of the image that has them", "[runtime]") {
+  const RuntimeImage both = image({{{"bin/runc", "lower"}}, {{"bin/runc", "upper"}}});
+
+  SECTION("its own are not read again") {
+    auto staged = must(runtimes.stage(both.layers, {}));
+    for (const fs::path& layer : both.layers) fs::remove(layer);
+    must(runtimes.unpack(id, both, {}, std::move(staged)));
+    CHECK(read("bin/runc") == "upper");
+  }
+  SECTION("another image's are dropped") {
+    must(runtimes.unpack(id, both, {}, must(runtimes.stage({both.layers.front()}, {}))));
+    CHECK(read("bin/runc") == "upper");
+    CHECK(ids() == Strings{id});
+  }
+  SECTION("unused ones leave nothing") {
+    must(runtimes.stage(both.layers, {}));
+    CHECK(ids().empty());
+  }
+}
+
 TEST_CASE_METHOD(RuntimeNode, "A runtime is /bin and /charts with RKE2's modes, in any compression", "[runtime]") {
   const int filter = GENERATE(ARCHIVE_FILTER_NONE, ARCHIVE_FILTER_GZIP, ARCHIVE_FILTER_ZSTD, ARCHIVE_FILTER_BZIP2,
                               ARCHIVE_FILTER_XZ, ARCHIVE_FILTER_LZ4);
@@ -241,8 +261,8 @@ TEST_CASE_METHOD(RuntimeNode, "The bin link is switched only to a complete runti
 
 TEST_CASE_METHOD(RuntimeNode, "Old runtimes are retired, but none that may be needed", "[runtime]") {
   const std::string old = "v1.30.1-rke2r1-a", shim = "v1.30.2-rke2r1-a", running = "v1.30.3-rke2r1-a",
-                    asked = "v1.30.4-rke2r1-a", previous = "v1.30.5-rke2r1-a", next = "v1.35.0-rke2r1-a";
-  for (const std::string& each : {old, shim, running, asked, previous, id, next}) add(each);
+                    previous = "v1.30.5-rke2r1-a", next = "v1.35.0-rke2r1-a";
+  for (const std::string& each : {old, shim, running, previous, id, next}) add(each);
   node.write(layout.runtimes() / "notes/mine", "x");
   node.write("/run/k3s/containerd/io.containerd.runtime.v2.task/k8s.io/1/shim-binary-path",
              (runtimes.folder(shim) / "bin/containerd-shim-runc-v2").native());
@@ -252,8 +272,8 @@ TEST_CASE_METHOD(RuntimeNode, "Old runtimes are retired, but none that may be ne
   CHECK(must(runtimes.retire()).empty());
   for (const std::string& each : {old, previous, id}) must(runtimes.activate(each));
 
-  CHECK(must(runtimes.retire({asked})) == Strings{old});
-  CHECK(ids() == Strings{"notes", shim, running, asked, previous, id, next});
+  CHECK(must(runtimes.retire()) == Strings{old});
+  CHECK(ids() == Strings{"notes", shim, running, previous, id, next});
 }
 
 }  // namespace podstage::test
