@@ -225,26 +225,39 @@ def test_a_noexec_mount(healthy):
     assert "mounted noexec" in only_complaint(report, "noexec", "problem")
 
 
-def test_a_user_that_has_used_up_its_inotify_instances(healthy):
-    hog = """
-import ctypes, os, resource, sys
-limit = int(open("/proc/sys/fs/inotify/max_user_instances").read())
-resource.setrlimit(resource.RLIMIT_NOFILE, (limit + 10, limit + 10))
+INOTIFY_HOG = """
+import ctypes, itertools, os, resource, sys
+user, noun = sys.argv[1:]
+instances = int(open("/proc/sys/fs/inotify/max_user_instances").read())
+resource.setrlimit(resource.RLIMIT_NOFILE, (instances + 10, instances + 10))
+paths = [os.path.join(folder, name) for folder, _, names in os.walk(b"/usr/lib") for name in names]
 libc = ctypes.CDLL(None)
 libc.prctl(15, b"hog")  # PR_SET_NAME
-os.setuid(int(sys.argv[1]))
-print(sum(libc.inotify_init() >= 0 for _ in range(limit + 1)), flush=True)
+os.setuid(int(user))
+opened = itertools.takewhile(lambda descriptor: descriptor >= 0, iter(libc.inotify_init, None))
+if noun == "instances":
+    count = len(list(opened))
+else:
+    batches = (len({libc.inotify_add_watch(descriptor, path, 0x400) for path in paths} - {-1}) for descriptor in opened)
+    count = sum(itertools.takewhile(bool, batches))
+print(count, flush=True)
 sys.stdin.read()
 """
-    show_proc = 'mkdir -p "$1/proc"; mount --rbind /proc "$1/proc"'
+
+
+@pytest.mark.parametrize("noun", ["instances", "watches"])
+def test_a_user_that_has_used_up_an_inotify_limit(healthy, noun):
+    def inotify_complaint():
+        return complaints(examine_after_mounting(healthy, 'mkdir -p "$1/proc"; mount --rbind /proc "$1/proc"')).get("inotify", "")
+
     user = str(2_000_000 + os.getpid())  # The limit is for each user, so nobody else runs short.
-    with subprocess.Popen([sys.executable, "-c", hog, user], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        count = int(process.stdout.readline())
-        said = only_complaint(examine_after_mounting(healthy, show_proc), "inotify", "problem")
-    for part in (f"user {user} has {count} of {count} inotify instances", f"hog has {count} in 1 process",
+    with subprocess.Popen([sys.executable, "-c", INOTIFY_HOG, user, noun], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hog:
+        count = int(hog.stdout.readline())
+        said = inotify_complaint()
+    for part in (f"user {user} has {count} of {count} inotify {noun}", f"hog has {count} in 1 process",
                  "fs.inotify.max_user_instances=8192", "fs.inotify.max_user_watches=524288"):
         assert part in said
-    assert check_named(examine_after_mounting(healthy, show_proc), "inotify")["status"] == "ok"
+    assert f"user {user} " not in inotify_complaint()
 
 
 @pytest.mark.parametrize("setting", ["node-name: two", "kubelet-arg+: [hostname-override=two]"])
@@ -262,6 +275,13 @@ def test_a_certificate_near_its_end(healthy, days, status, cause):
     request = run("openssl", "req", "-new", *subject).stdout
     run("openssl", "x509", "-req", *signer, "-days", days, "-out", certificate, input=request)
     assert f"client-kubelet.crt: it {cause}" in only_complaint(examine(healthy), "certificates", status)
+
+
+def test_a_certificate_authority_near_its_end(healthy):
+    certificate = healthy.data / "server/tls/client-ca.crt"
+    certificate.write_text(run("openssl", "x509", "-in", certificate, "-key", certificate.with_suffix(".key"), "-days", 30).stdout)
+    said = only_complaint(examine(healthy), "certificates", "warning")
+    assert "client-ca.crt: it expires in 29 days" in said and "nothing renews it" in said
 
 
 @pytest.mark.parametrize("copy", ["etcd.yaml.bak", "a.yml"])

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from support.doctor import PATIENT, complaints
 from support.node import CONFIG, DATA
 from support.system import eventually
 
@@ -31,6 +32,8 @@ def assert_blames_the_drop_in(server, line, last_words):
     entry = server.journal(f"MESSAGE_ID={ROLLED_BACK}")[-1]
     assert (entry["PRIORITY"], entry["CONFIG_FILE"], entry["CONFIG_LINE"]) == ("3", DROP_IN, str(line))
     assert last_words in entry["MESSAGE"]
+    said = complaints(server.report("doctor", *PATIENT, status=None))["config"]
+    assert f"{DROP_IN}:{line}: the last change was not applied" in said and last_words in said
 
 
 def test_a_scheduler_argument_waits_for_a_reload_and_restarts_only_the_scheduler(server):

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from support.cluster import ClusterNode
 from support.doctor import PATIENT, complaints, only_complaint
 from support.kubernetes import RELEASES
-from support.node import DATA
+from support.node import CONFIG, DATA
 from support.system import eventually
 
 SCHEDULER = f"{DATA}/agent/pod-manifests/kube-scheduler.yaml"
@@ -17,17 +17,14 @@ def examine(node, *flags):
     return node.report("doctor", *PATIENT, *flags, status=None)
 
 
-def wait_healthy(node):
-    eventually(lambda: not complaints(examine(node)).keys() & {"pods", "services"}, "the pods and units to be healthy")
-
-
 @contextmanager
 def undone_by(node, script):
     try:
         yield
     finally:
         node.sh(script)
-    wait_healthy(node)
+    node.wait_active()
+    node.wait_healthy()
 
 
 def test_a_healthy_server_gives_no_warning(server):
@@ -51,6 +48,33 @@ def test_a_pod_that_keeps_restarting_is_quoted_without_the_api_server(server):
         said = complaints(server.report("doctor", "--timeout", "5", status=1))["pods"]
     assert "kube-scheduler is not healthy, after" in said and "unknown flag: --profilling" in said
     assert "kube-apiserver is not healthy" in said
+
+
+def test_a_pod_that_is_healthy_between_its_restarts(hardened):
+    def proxy():
+        return next(pod for pod in hardened.report("status")["pods"] if pod["name"] == "kube-proxy")
+
+    with undone_by(hardened, f"rm {CONFIG}.d/60-own-pod.yaml; systemctl reload {hardened.unit}"):
+        hardened.configure("kube-proxy-arg+: [v=1]\n", "60-own-pod.yaml")  # A new uid, which takes the restarts with it.
+        hardened.run("systemctl", "reload", hardened.unit)
+        for restarts in (1, 2, 3):
+            hardened.run("pkill", "-KILL", "--exact", "kube-proxy")
+            eventually(lambda: proxy().items() >= {"restarts": restarts, "healthy": True}.items(), "the next kube-proxy")
+        assert "kube-proxy keeps restarting: 3 restarts so far" in complaints(examine(hardened))["pods"]
+
+
+def test_a_service_that_waits_and_one_that_exits(new_node):
+    node = new_node("stuck")
+
+    def wait_for(*parts):
+        eventually(lambda: all(part in complaints(examine(node)).get("services", "") for part in parts), parts[0])
+
+    node.configure("node-ip: nowhere\n")
+    node.run("systemctl", "start", "--no-block", node.unit)
+    wait_for("podstage-server.service is starting", "config.yaml:1: node-ip")
+    node.write(f"/etc/systemd/system/{node.unit}.service.d/typo.conf", "[Service]\nExecStart=\nExecStart=podstage servre\n")
+    node.sh(f"systemctl daemon-reload; systemctl stop {node.unit}; systemctl start --no-block {node.unit}")
+    wait_for("podstage-server.service is exited (exit status 2)", "did you mean server?")
 
 
 def test_a_stopped_service_and_pods_near_max_pods(server):
