@@ -186,8 +186,7 @@ def test_the_runtime_is_extracted_once_though_its_config_comes_last(scratch):
     config = f"blobs/sha256/{sha256(LEAST[0].config)}"
     files[config] = files.pop(config)
     archives.write(node.images / "all.tar.zst", tar(files))
-    run("strace", "--follow-forks", "--decode-fds", "--trace=openat", "--output", scratch / "calls", *node.command("preload"))
-    assert len(re.findall(r"\.podstage-staging.*kubectl.*O_CREAT", (scratch / "calls").read_text())) == 1
+    assert len(re.findall(r"\.podstage-staging.*kubectl.*O_CREAT", node.traced("openat", "preload").calls)) == 1
     [runtime] = (node.data / "data").iterdir()
     assert (runtime / "bin/kubectl").exists()
 
@@ -207,27 +206,26 @@ def test_a_blob_that_containerd_does_not_take_is_streamed(scratch):
         node.assert_tidy()
 
 
-def test_an_unchanged_pass_opens_no_archive_and_writes_nothing(site, scratch):
+def test_an_unchanged_pass_opens_no_archive_and_writes_nothing(site):
     site.add("app.tar.xz", [large("site/app:1")])
     site.preload()
     before = site.snapshot()
-    run("strace", "--follow-forks", "--trace=openat", "--output", scratch / "calls", *site.command("preload"))
-    opened = (scratch / "calls").read_text()
+    opened = site.traced("openat", "preload").calls
     assert "images.json" in opened and ".tar" not in opened
     assert site.snapshot() == before
 
 
-def test_the_next_archive_writes_only_what_containerd_lacks(site, scratch):
+def test_the_next_archive_writes_only_what_containerd_lacks(site):
     base = large("base", 3_000_000).layers
     site.add("app.tar.zst", [large("site/app:1", below=base)])
     site.preload()
     following = large("site/app:2", below=base)
     site.add("app.tar.zst", [following])
-    done = run("strace", "--follow-forks", "--trace=write", "--output", scratch / "calls", *site.command("preload", "--debug"))
+    done = site.traced("write", "preload", "--debug")
     manifest = site.containerd.images()[following.canonical]["digest"].removeprefix("sha256:")
     assert written_blobs(done).keys() == {sha256(following.layers[1]), sha256(following.config), manifest}
     # The new layer, and its files once more where podstage unpacks it.
-    assert 300_000 < sum(map(int, re.findall(r"= (\d+)$", (scratch / "calls").read_text(), re.M))) < 700_000
+    assert 300_000 < sum(map(int, re.findall(r"= (\d+)$", done.calls, re.M))) < 700_000
     assert site.site_images() == names(following)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import yaml
 
-from support.system import ENVIRONMENT, PODSTAGE, run
+from support.system import ENVIRONMENT, PODSTAGE, SANITIZER_FINDING, run
 
 DATA = "/var/lib/rancher/rke2"
 CONFIG = "/etc/rancher/rke2/config.yaml"
@@ -46,6 +46,14 @@ class Node:
     def report(self, *arguments, **options):
         return json.loads(self.podstage(*arguments, "--json", **options).stdout)
 
+    def traced(self, call, *arguments):
+        """Runs podstage; the result's `calls` are strace's lines for that system call."""
+        log = self.root.with_name("calls")
+        strace = ["strace", "--follow-forks", "--decode-fds", f"--trace={call}", "--output", log]
+        done = run(*strace, *self.command(*arguments), env={"LSAN_OPTIONS": "detect_leaks=0"})  # That needs ptrace itself.
+        done.calls = log.read_text()
+        return done
+
     @contextmanager
     def running(self, *arguments, env=None, show_log=True):
         """A long-lived podstage; the process's `log()` is what it has said so far."""
@@ -60,6 +68,7 @@ class Node:
             process.wait(timeout=60)
             if show_log:
                 print(process.log())
+            assert process.returncode != SANITIZER_FINDING
 
     def snapshot(self):
         """Identity of each file but containerd's own: equal snapshots mean that nothing was written."""

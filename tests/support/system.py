@@ -8,8 +8,13 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
 PODSTAGE = Path(os.environ.get("PODSTAGE", SOURCE / "build/podstage")).resolve()
+SANITIZER_FINDING = 86  # An exit status. The default, 1, is one that tests expect.
 # Nothing of the caller's environment, such as a proxy, reaches a program under test.
-ENVIRONMENT = {"PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"}
+ENVIRONMENT = {
+    "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+    "ASAN_OPTIONS": f"exitcode={SANITIZER_FINDING}",
+    "UBSAN_OPTIONS": f"exitcode={SANITIZER_FINDING}",
+}
 
 
 def run(*command, status=0, env=None, timeout=300, **options):
@@ -17,7 +22,8 @@ def run(*command, status=0, env=None, timeout=300, **options):
     command = [str(word) for word in command]
     options.setdefault("text", True)
     done = subprocess.run(command, capture_output=True, env=ENVIRONMENT | (env or {}), timeout=timeout, **options)
-    assert status in (None, done.returncode), f"{command} exited with {done.returncode}\n{done.stdout}\n{done.stderr}"
+    expected = status in (None, done.returncode) and done.returncode != SANITIZER_FINDING
+    assert expected, f"{command} exited with {done.returncode}\n{done.stdout}\n{done.stderr}"
     return done
 
 
