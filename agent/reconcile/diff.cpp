@@ -1,6 +1,7 @@
 #include "reconcile/diff.h"
 
 #include <algorithm>
+#include <span>
 
 #include "base/secrets.h"
 #include "base/text.h"
@@ -40,6 +41,15 @@ std::vector<DiffLine> align(const Strings& before, const Strings& after) {
   return lines;
 }
 
+// As `diff -u` writes it, so that pagers and review tools can read a plan.
+std::string header_of(std::span<const DiffLine> hunk) {
+  const auto range = [&](std::size_t start, char absent) {
+    const auto count = std::ssize(hunk) - std::ranges::count(hunk, absent, &DiffLine::sign);
+    return count == 1 ? std::to_string(start + 1) : fmt::format("{},{}", count == 0 ? start : start + 1, count);
+  };
+  return fmt::format("@@ -{} +{} @@", range(hunk.front().before, '+'), range(hunk.front().after, '-'));
+}
+
 }  // namespace
 
 Strings masked_diff(std::string_view before, std::string_view after) {
@@ -56,11 +66,14 @@ Strings masked_diff(std::string_view before, std::string_view after) {
     return false;
   };
   Strings diff;
-  for (std::size_t i = 0; i < lines.size(); ++i) {
-    if (!is_shown(i)) continue;
-    const auto& [sign, old_at, new_at] = lines[i];
-    if (i == 0 || !is_shown(i - 1)) diff.push_back(fmt::format("@@ -{} +{} @@", old_at + 1, new_at + 1));
-    diff.push_back(sign + (sign == '+' ? new_shown[new_at] : old_shown[old_at]));
+  for (std::size_t first = 0, end = 0; first < lines.size(); first = ++end) {
+    while (end < lines.size() && is_shown(end)) ++end;
+    const auto hunk = std::span(lines).subspan(first, end - first);
+    if (hunk.empty()) continue;
+    diff.push_back(header_of(hunk));
+    for (const auto& [sign, old_at, new_at] : hunk) {
+      diff.push_back(sign + (sign == '+' ? new_shown[new_at] : old_shown[old_at]));
+    }
   }
   return diff;
 }
