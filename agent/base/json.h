@@ -1,8 +1,26 @@
 #pragma once
 
+#include <concepts>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "base/result.h"
+
+// Left to itself, the library makes an integer of any number: it cuts 1.5, wraps -1, and is undefined for 1e99.
+template <std::integral Integer>
+requires(!std::same_as<Integer, bool> && !std::same_as<Integer, char>) struct nlohmann::adl_serializer<Integer> {
+  static void to_json(auto& json, Integer value) { nlohmann::to_json(json, value); }
+
+  template <class Json>
+  static void from_json(const Json& json, Integer& value) {
+    const auto* const natural = json.template get_ptr<const std::uint64_t*>();
+    const auto* const whole = json.template get_ptr<const std::int64_t*>();
+    if (natural != nullptr ? !std::in_range<Integer>(*natural) : whole == nullptr || !std::in_range<Integer>(*whole)) {
+      throw Json::out_of_range::create(406, "a whole number is missing or out of range", &json);
+    }
+    nlohmann::from_json(json, value);
+  }
+};
 
 // Costly to compile: headers include <nlohmann/json_fwd.hpp> and say nlohmann::json.
 namespace podstage {

@@ -32,4 +32,17 @@ TEST_CASE("JSON that is broken or too deep is an error with its file", "[json]")
   CHECK_THAT(error_of(parse_json(std::string(100'000, '['), "deep.json")), Contains("100"));
 }
 
+TEST_CASE("A JSON number is an integer only if it is whole and fits", "[json]") {
+  const auto size_in = [](std::string_view text) {
+    return decode_json(text, "index.json",
+                       [](const Json& json) -> Result<std::uint32_t> { return json.get<std::uint32_t>(); });
+  };
+  CHECK(size_in("4294967295") == 4294967295U);
+  for (const char* text : {"4294967296", "-1", "1.5", "2e92", "true", "\"1\""}) {
+    CHECK_THAT(error_of(size_in(text)), Contains("index.json") && Contains("whole number"));
+  }
+  CHECK(Json::parse("-3").get<int>() == -3);
+  CHECK(Json(7).get<std::size_t>() == 7);
+}
+
 }  // namespace podstage::test
