@@ -24,6 +24,7 @@ toml::table& table_at(toml::table& top, std::initializer_list<std::string_view> 
 std::string_view cri_plugin(int version, std::string_view in_version_3) {
   return version == 3 ? in_version_3 : "io.containerd.grpc.v1.cri";
 }
+std::string_view images_plugin(int version) { return cri_plugin(version, "io.containerd.cri.v1.images"); }
 std::string_view runtime_plugin(int version) { return cri_plugin(version, "io.containerd.cri.v1.runtime"); }
 
 void add_runtime_settings(toml::table& plugins, const NodeConfig& config, const CgroupFacts& cgroups,
@@ -55,7 +56,7 @@ void add_runtime_settings(toml::table& plugins, const NodeConfig& config, const 
 }
 
 void add_image_settings(toml::table& plugins, const NodeConfig& config, int version, const Registries& registries) {
-  toml::table& plugin = table_at(plugins, {cri_plugin(version, "io.containerd.cri.v1.images")});
+  toml::table& plugin = table_at(plugins, {images_plugin(version)});
   const std::string& snapshotter = config.settings.snapshotter;
   toml::table& snapshots = version == 3 ? plugin : table_at(plugin, {"containerd"});
   snapshots.insert("snapshotter", snapshotter);
@@ -209,6 +210,16 @@ Result<Daemon> render_containerd(const NodeConfig& config, const CgroupFacts& cg
   for (const auto& [key, file] : facts.classes) daemon.operator_files.push_back(file);
   for (const TextFile& file : facts.drop_ins) daemon.operator_files.push_back({file.path, sha256_hex(file.text)});
   return daemon;
+}
+
+bool same_registry_credentials(const Daemon& one, const Daemon& other) {
+  const auto credentials_of = [](const Daemon& containerd) {
+    const toml::table top = parse_toml({.text = containerd.files.at(0).content}).value_or(toml::table{});
+    const auto plugin = top["plugins"][images_plugin(top["version"].value_or(0))];
+    const toml::table* configs = plugin["registry"]["configs"].as_table();
+    return configs != nullptr ? *configs : toml::table{};
+  };
+  return credentials_of(one) == credentials_of(other);
 }
 
 }  // namespace podstage

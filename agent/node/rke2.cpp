@@ -8,22 +8,6 @@
 #include "node/units.h"
 
 namespace podstage {
-namespace {
-
-// By the links that `systemctl enable` makes, which can be read under --root too.
-Result<bool> is_enabled(const Root& root, const std::string& unit) {
-  for (const fs::path units : {"/etc/systemd/system", "/run/systemd/system"}) {
-    std::error_code not_a_link;
-    if (fs::read_symlink(root.entry(units / unit), not_a_link) == "/dev/null") return false;  // Masked.
-    for (const std::string& name : TRY(list_directory(root / units))) {
-      if (!name.ends_with(".wants") && !name.ends_with(".requires")) continue;
-      if (fs::exists(fs::symlink_status(root.entry(units / name / unit), not_a_link))) return true;
-    }
-  }
-  return false;
-}
-
-}  // namespace
 
 std::optional<std::string> Rke2Units::role() const {
   for (const Strings* units : {&active, &enabled}) {

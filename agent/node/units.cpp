@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/text.h"
 
 namespace podstage {
@@ -152,6 +153,18 @@ Result<bool> is_active(std::string_view unit) {
   if (sd_booted() <= 0) return false;
   const std::string state = TRY(TRY(Systemd::connect()).text(unit, unit_interface, "ActiveState"));
   return state != "inactive" && state != "failed";
+}
+
+Result<bool> is_enabled(const Root& root, const std::string& unit) {
+  for (const fs::path units : {"/etc/systemd/system", "/run/systemd/system"}) {
+    std::error_code not_a_link;
+    if (fs::read_symlink(root.entry(units / unit), not_a_link) == "/dev/null") return false;  // Masked.
+    for (const std::string& name : TRY(list_directory(root / units))) {
+      if (!name.ends_with(".wants") && !name.ends_with(".requires")) continue;
+      if (fs::exists(fs::symlink_status(root.entry(units / name / unit), not_a_link))) return true;
+    }
+  }
+  return false;
 }
 
 Result<bool> resumes_after_boot(std::string_view unit) {

@@ -2,6 +2,7 @@
 
 #include <stop_token>
 
+#include "base/root.h"
 #include "node/daemon.h"
 
 // The host's systemd, over sd-bus: never call these under --root. Safe on any thread.
@@ -28,6 +29,8 @@ struct UnitState {
 [[nodiscard]] Result<UnitState> unit_state(std::string_view unit);
 // Running, or on its way up, down or round again: all but stopped and failed for good.
 [[nodiscard]] Result<bool> is_active(std::string_view unit);
+// By the links that `systemctl enable` makes, so this one works under --root too.
+[[nodiscard]] Result<bool> is_enabled(const Root& root, const std::string& unit);
 // The machine is shutting down, and the unit is enabled, so it will run again.
 [[nodiscard]] Result<bool> resumes_after_boot(std::string_view unit);
 // Whether the unit's process was started from exactly these inputs.

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "node/daemon_facts.h"
+#include "node/units.h"
 #include "settings/keys.h"
 
 namespace podstage {
@@ -30,13 +32,21 @@ void add_setting_causes(Causes& causes, const std::string& key, const Values& be
   }
 }
 
-void add_file_causes(Causes& causes, const Daemon* before, const Daemon* after) {
-  if (before == nullptr || after == nullptr) return;
-  for (const auto& [one, other] : {std::pair{after, before}, std::pair{before, after}}) {
+void add_daemon_causes(Causes& causes, const Daemon& before, const Daemon& after) {
+  if (before == after) return;
+  for (const auto& [one, other] : {std::pair{&after, &before}, std::pair{&before, &after}}) {
     for (const OperatorFile& file : one->operator_files) {
       const Cause cause{.kind = Cause::Kind::file, .name = file.path, .origin = Origin{file.path}};
-      if (!has_item(other->operator_files, file) && !has_item(causes, cause)) causes.push_back(cause);
+      if (!has_item(other->operator_files, file)) add_once(causes, cause);
     }
+  }
+  if (after.unit != containerd_unit) return;
+  if (!same_registry_credentials(before, after)) {
+    causes.push_back({.kind = Cause::Kind::host, .name = "registry credentials"});
+  }
+  // Settings and proxies change these too, and then say more.
+  if (causes.empty() && (before.argv != after.argv || before.environment != after.environment)) {
+    causes.push_back({.kind = Cause::Kind::host, .name = "environment variables"});
   }
 }
 
@@ -63,7 +73,8 @@ Causes differences(std::string_view component, const Recipe& before, const Recip
            comma_joined(after.host.addresses));
   add_host(before.proxies != after.proxies, "proxy variables", "");
   for (const Daemon& daemon : after.daemons) {
-    if (component.empty() || component == daemon.name) add_file_causes(causes, before.daemon(daemon.name), &daemon);
+    const Daemon* last = before.daemon(daemon.name);
+    if (last != nullptr && (component.empty() || component == daemon.name)) add_daemon_causes(causes, *last, daemon);
   }
   return causes;
 }

@@ -1,6 +1,7 @@
 #include "reconcile/inputs.h"
 
 #include "node/rke2.h"
+#include "node/units.h"
 #include "pki/worker.h"
 #include "reconcile/release_choice.h"
 #include "reconcile/service_environment.h"
@@ -11,6 +12,9 @@ namespace {
 Role choose_role(const Request& request, const Ledger& ledger) {
   if (request.role) return *request.role;
   if (const Generation* newest = ledger.newest()) return newest->recipe.merged.role;
+  const std::string worker = "podstage-agent.service";  // It may wait long for its first generation.
+  if (is_enabled(request.root, worker).value_or(false)) return Role::agent;
+  if (request.root.is_host() && is_active(worker).value_or(false)) return Role::agent;
   const auto units = find_rke2_units(request.root);
   return units && units->role() == "agent" ? Role::agent : Role::server;
 }

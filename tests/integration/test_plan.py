@@ -5,6 +5,8 @@ import pty
 import shutil
 import subprocess
 
+import pytest
+
 from support.node import CONFIG
 from support.system import ENVIRONMENT
 
@@ -35,6 +37,30 @@ def test_each_restart_has_its_setting_with_file_and_line(applied):
     text = applied.podstage("plan", "--exit-code", status=3).stdout
     assert "+    - --v=4\n" in text and "\033" not in text
     assert applied.snapshot() == before
+
+
+@pytest.mark.parametrize(
+    "path, text, cause",
+    [
+        ("/etc/rancher/rke2/registries.yaml", "configs: {r.test: {auth: {username: a, password: b}}}", "registry credentials"),
+        ("/etc/default/rke2-server", "CONTAINERD_LOG_LEVEL=debug", "environment variables"),
+        ("/etc/default/rke2-server", "CONTAINERD_GOGC=50", "environment variables"),
+    ],
+)
+def test_a_restart_of_containerd_that_no_setting_causes_has_its_cause(applied, path, text, cause):
+    applied.write(path, text)
+    [containerd] = applied.report("plan")["components"]
+    assert (containerd["name"], [one["text"] for one in containerd["causes"]]) == ("containerd", [cause])
+    applied.podstage("apply")
+    assert applied.report("history")[-1]["reason"] == cause
+
+
+def test_a_worker_that_has_applied_nothing_is_known_by_its_unit(fresh):
+    assert fresh.report("status")["role"] == "server"
+    fresh.configure("server: https://10.0.0.2:9345\n", "join.yaml")
+    fresh.write("/etc/systemd/system/multi-user.target.wants/podstage-agent.service", "")
+    status = fresh.report("status")
+    assert (status["role"], [pod["name"] for pod in status["pods"]]) == ("agent", ["kube-proxy"])
 
 
 def test_the_api_server_restarts_with_etcd_and_comes_back_after_a_crash_in_between(applied):
