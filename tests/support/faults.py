@@ -84,7 +84,7 @@ def paths_of(name, thread, arguments):
 
 def watch_calls(node, *arguments, at=None, fault=None):
     """Run podstage to its end. The call `at` gets `fault`, which is KILL or an errno value."""
-    watched, seen, prefix = Watched(), Counter(), f"{node.root}/"
+    watched, seen, makers, prefix = Watched(), Counter(), {}, f"{node.root}/"
 
     def identify(name, thread, arguments):
         try:
@@ -93,6 +93,10 @@ def watch_calls(node, *arguments, at=None, fault=None):
             return None
         if not paths or not (paths[-1] + "/").startswith(prefix):
             return None
+        if name.startswith(("rmdir", "unlink", "rename")):
+            makers.pop(paths[0], None)
+        if name.startswith("mkdir") and makers.setdefault(paths[0], thread) != thread:
+            return None  # It has lost a race for that folder, so other runs lack this call.
         target, source = (re.sub(BY_CHANCE, "#", paths[end].removeprefix(prefix)) for end in (-1, 0))
         kind = ("rename" if name.startswith("rename") else name, target.removeprefix(str(node.root)), source if len(paths) > 1 else "")
         seen[kind] += 1
