@@ -197,7 +197,10 @@ def main():
     parser.add_argument("--archive", type=Path, help=f"for the speed part: another archive of {RELEASE}")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--only", choices=("speed", "upgrade", "scale"))
+    parser.add_argument("--without-sha", action="store_true", help="no program uses an x86 processor's SHA instructions")
     options = parser.parse_args()
+    if options.without_sha:
+        ENVIRONMENT.update(OPENSSL_ia32cap=":~0x20000000", GODEBUG="cpu.sha=off")
     kubernetes.download_all()
     programs = CONTAINERDS.get(options.containerd, lambda: Path(options.containerd).resolve())()
     isolate_network()

@@ -57,7 +57,7 @@ class Containerd:
         self.state.mkdir(parents=True, exist_ok=True)
         config, log = self.state / "test.toml", self.state / "test.log"
         config.write_text(CONFIG.format(**vars(self)) + self.extra_config)
-        environment = {"PATH": f"{self.programs}:{ENVIRONMENT['PATH']}"}
+        environment = ENVIRONMENT | {"PATH": f"{self.programs}:{ENVIRONMENT['PATH']}"}
         with log.open("w") as stream:
             self.process = subprocess.Popen([self.programs / "containerd", "-c", config], stderr=stream, env=environment)
         eventually(lambda: self.answers() or self.process.poll() is not None, "containerd")
