@@ -145,7 +145,7 @@ bool Rollout::is_replaced(const StaticPod& pod) const {
 
 Result<> Rollout::stop_api_server() {
   const StaticPod* api = node_.pods.find(Component::kube_apiserver);
-  if (api == nullptr || !is_replaced(*api) || kubelet_lacks_api_) return {};
+  if (api == nullptr || !is_replaced(*api)) return {};
   log::status("stopping kube-apiserver while etcd is replaced");
   TRY(park_api_server(root_, node_.config.layout()));
   return monitor_.await_end(api->name);

@@ -45,5 +45,8 @@ def test_the_upgrade_plans_command_takes_1_33_to_1_34_and_keeps_a_pod_and_a_secr
     assert hardened.get("--raw=/version")["minor"] == "34"
     assert hardened.run(f"/proc/{hardened.main_pid('podstage-kubelet')}/exe", "--version").stdout.startswith("Kubernetes v1.34.")
     assert hardened.containers()["survivor"] == survivor
+    # As it would on an API server that was left running without its etcd.
+    hung = "request did not complete within requested timeout"
+    assert hung not in hardened.run("journalctl", "--unit=podstage-kubelet", "--output=cat").stdout
     assert base64.b64decode(hardened.get("secret", "before-upgrade")["data"]["a"]) == b"kept"
     hardened.wait_ready()
