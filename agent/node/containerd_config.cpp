@@ -175,8 +175,7 @@ void add_containerd_variables(Daemon& daemon, const Environment& environment) {
       if (!value.empty()) daemon.argv.insert(daemon.argv.end(), {"--log-level", value});
       continue;
     }
-    std::erase_if(daemon.environment, [&](const Variable& variable) { return variable.name == own_name; });
-    daemon.environment.push_back({own_name, value});
+    daemon.environment = overlay(std::move(daemon.environment), {{own_name, value}});
   }
   // The order in which a caller has them must not restart containerd.
   std::ranges::stable_sort(daemon.environment, {}, &Variable::name);
