@@ -245,19 +245,19 @@ sys.stdin.read()
 """
 
 
-@pytest.mark.parametrize("noun", ["instances", "watches"])
-def test_a_user_that_has_used_up_an_inotify_limit(healthy, noun):
-    def inotify_complaint():
-        return complaints(examine_after_mounting(healthy, 'mkdir -p "$1/proc"; mount --rbind /proc "$1/proc"')).get("inotify", "")
-
+def test_a_user_that_has_used_up_an_inotify_limit(healthy):
+    """One test for both limits, as tests that run side by side would see each other's hog."""
+    show_proc = 'mkdir -p "$1/proc"; mount --rbind /proc "$1/proc"'
     user = str(2_000_000 + os.getpid())  # The limit is for each user, so nobody else runs short.
-    with subprocess.Popen([sys.executable, "-c", INOTIFY_HOG, user, noun], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hog:
-        count = int(hog.stdout.readline())
-        said = inotify_complaint()
-    for part in (f"user {user} has {count} of {count} inotify {noun}", f"hog has {count} in 1 process",
-                 "fs.inotify.max_user_instances=8192", "fs.inotify.max_user_watches=524288"):
-        assert part in said
-    assert f"user {user} " not in inotify_complaint()
+    for noun in ("instances", "watches"):
+        command = [sys.executable, "-c", INOTIFY_HOG, user, noun]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as hog:
+            count = int(hog.stdout.readline())
+            said = only_complaint(examine_after_mounting(healthy, show_proc), "inotify", "problem")
+        for part in (f"user {user} has {count} of {count} inotify {noun}", f"hog has {count} in 1 process",
+                     "fs.inotify.max_user_instances=8192", "fs.inotify.max_user_watches=524288"):
+            assert part in said
+        assert check_named(examine_after_mounting(healthy, show_proc), "inotify")["status"] == "ok"
 
 
 @pytest.mark.parametrize("setting", ["node-name: two", "kubelet-arg+: [hostname-override=two]"])

@@ -281,9 +281,13 @@ def test_the_control_plane_comes_before_site_archives(site):
     site.add("m-core.tar.zst", [*CORE, large("site/large:1")])
     site.add("z-site.tar.gz", [large("site/z:1", 5_000_000)], manifest_first=False)
     order = list(written_blobs(site.preload("--debug")))
-    core = max(order.index(sha256(data)) for one in CORE if one not in LEAST for data in one.layers)
-    later = [image("site/a:1"), large("site/z:1", 5_000_000), *([large("site/large:1")] if site.path == "streamed" else [])]
-    assert all(order.index(sha256(one.layers[0])) > core for one in later)
+    core = [one for one in CORE if one not in LEAST]
+    last_layer = max(order.index(sha256(data)) for one in core for data in one.layers)
+    last_config = max(order.index(sha256(one.config)) for one in core)
+    for one in (image("site/a:1"), large("site/z:1", 5_000_000)):
+        assert order.index(sha256(one.layers[0])) > max(last_layer, last_config)
+    if site.path == "streamed":  # The rest of their own archive streams while they are unpacked.
+        assert order.index(sha256(large("site/large:1").layers[0])) > last_layer
     assert site.containerd.complete() >= CORE_NAMES
 
 
