@@ -1,19 +1,32 @@
 # A folder for each job. Each uses only those before it, which .ci/check-layers enforces.
 layers = [
   'base',
-  'release',
-  'settings',
-  'host',
-  'images',
-  'registry',
-  'runtime',
-  'containerd',
-  'preload',
-  'pods',
-  'pki',
-  'node',
+  'base/yaml',
+  'base/net',
+  'config/release',
+  'config/settings',
+  'config/host',
+  'oci',
+  'peers/containerd',
+  'peers/systemd',
+  'images/registry',
+  'images/runtime',
+  'images/folder',
+  'images/import',
+  'images/preload',
+  'node/pods',
+  'node/pki',
+  'node/daemons',
+  'node/system',
+  'node/preflight',
   'cluster',
-  'reconcile',
+  'reconcile/state',
+  'reconcile/inputs',
+  'reconcile/desired',
+  'reconcile/health',
+  'reconcile/plan',
+  'reconcile/preview',
+  'reconcile/apply',
   'doctor',
   'service',
   'cli',
@@ -26,7 +39,7 @@ foreach layer : layers
   uses = []
   subdir(layer)
   if sources.length() > 0
-    layer_libraries += static_library(layer, sources, include_directories: agent_includes, dependencies: [libraries, uses])
+    layer_libraries += static_library(layer.underscorify(), sources, include_directories: agent_includes, dependencies: [libraries, uses])
   endif
 endforeach
 

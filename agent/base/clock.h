@@ -9,23 +9,24 @@
 
 namespace podstage {
 
-using Clock = std::chrono::steady_clock;
+using SteadyClock = std::chrono::steady_clock;
+using Duration = SteadyClock::duration;
 using WallClock = std::chrono::system_clock;
 
 class Stopwatch {
  public:
-  [[nodiscard]] Clock::duration elapsed() const { return Clock::now() - start_; }
+  [[nodiscard]] Duration elapsed() const { return SteadyClock::now() - start_; }
   [[nodiscard]] std::string text() const { return format_duration(elapsed()); }
 
  private:
-  Clock::time_point start_ = Clock::now();
+  SteadyClock::time_point start_ = SteadyClock::now();
 };
 
 // What long work returns when its stop token fires.
 [[nodiscard]] inline Failure interrupted() { return fail("interrupted", "the next run finishes the job"); }
 
 // The pause between two attempts; it ends early, and fails, when a stop is requested.
-[[nodiscard]] inline Result<> pause_for(Clock::duration duration, const std::stop_token& stop) {
+[[nodiscard]] inline Result<> pause_for(Duration duration, const std::stop_token& stop) {
   std::mutex mutex;
   std::unique_lock lock(mutex);
   std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });

@@ -61,7 +61,7 @@ void EventLoop::run_posted() {
   for (const Callback& callback : callbacks) callback();
 }
 
-void Timer::start(Clock::duration delay) { arm(CLOCK_MONOTONIC, (Clock::now() + delay).time_since_epoch()); }
+void Timer::start(Duration delay) { arm(CLOCK_MONOTONIC, (SteadyClock::now() + delay).time_since_epoch()); }
 
 void Timer::start_at(WallClock::time_point time) { arm(CLOCK_REALTIME, time.time_since_epoch()); }
 

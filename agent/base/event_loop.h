@@ -44,7 +44,7 @@ class Timer {
   Timer(const Timer&) = delete;
   Timer& operator=(const Timer&) = delete;
 
-  void start(Clock::duration delay);
+  void start(Duration delay);
   // By the calendar, so it also fires when the clock is set past `time`.
   void start_at(WallClock::time_point time);
   void cancel() { source_.reset(); }

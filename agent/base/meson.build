@@ -1,10 +1,8 @@
 sources = files(
-  'address.cpp',
   'crypto.cpp',
   'environment.cpp',
   'event_loop.cpp',
   'files.cpp',
-  'http.cpp',
   'json.cpp',
   'lock.cpp',
   'log.cpp',
@@ -14,9 +12,7 @@ sources = files(
   'root.cpp',
   'secrets.cpp',
   'text.cpp',
+  'thread_pool.cpp',
   'utf8.cpp',
   'watch.cpp',
-  'yaml_reader.cpp',
-  'yaml_types.cpp',
-  'yaml_writer.cpp',
 )

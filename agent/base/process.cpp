@@ -87,7 +87,7 @@ std::string first_mebibyte(const Fd& file) {
 }  // namespace
 
 // The kernel sends the parent-death signal when the forking *thread* ends, so each child has a thread for life.
-class Child::Keeper {
+class Child::Process {
  public:
   Result<> start(const Program& program, const Streams& streams) {
     std::promise<Result<pid_t>> promise;
@@ -101,7 +101,7 @@ class Child::Keeper {
     return {};
   }
 
-  ~Keeper() {
+  ~Process() {
     if (pid_ == 0) return;
     ::kill(pid_, SIGTERM);
     if (!wait(std::chrono::seconds(1), {})) ::kill(pid_, SIGKILL);
@@ -111,9 +111,9 @@ class Child::Keeper {
 
   [[nodiscard]] pid_t pid() const { return pid_; }
 
-  std::optional<int> wait(Clock::duration patience, const std::stop_token& stop) {
+  std::optional<int> wait(Duration timeout, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
-    exited_.wait_for(lock, stop, patience, [&] { return status_.has_value(); });
+    exited_.wait_for(lock, stop, timeout, [&] { return status_.has_value(); });
     return status_;
   }
 
@@ -134,24 +134,24 @@ class Child::Keeper {
   std::jthread thread_;
 };
 
-Child::Child(std::unique_ptr<Keeper> keeper) : keeper_(std::move(keeper)) {}
+Child::Child(std::unique_ptr<Process> process) : process_(std::move(process)) {}
 Child::Child(Child&&) noexcept = default;
 Child& Child::operator=(Child&&) noexcept = default;
 Child::~Child() = default;
 
 Result<Child> Child::start(const Program& program, const Streams& streams) {
-  auto keeper = std::make_unique<Keeper>();
-  TRY(keeper->start(program, streams));
-  return Child{std::move(keeper)};
+  auto process = std::make_unique<Process>();
+  TRY(process->start(program, streams));
+  return Child{std::move(process)};
 }
 
-pid_t Child::pid() const { return keeper_->pid(); }
+pid_t Child::pid() const { return process_->pid(); }
 
-std::optional<int> Child::wait(Clock::duration patience, const std::stop_token& stop) const {
-  return keeper_->wait(patience, stop);
+std::optional<int> Child::wait(Duration timeout, const std::stop_token& stop) const {
+  return process_->wait(timeout, stop);
 }
 
-Result<ProgramOutput> run_program(const Program& program, Clock::duration timeout, const std::stop_token& stop,
+Result<ProgramOutput> run_program(const Program& program, Duration timeout, const std::stop_token& stop,
                                   std::string_view input) {
   const Fd given = TRY(memory_file(input));
   const Fd output = TRY(memory_file());

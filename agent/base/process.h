@@ -31,13 +31,13 @@ class Child {
   ~Child();
 
   [[nodiscard]] pid_t pid() const;
-  // The exit status (128 + N after signal N), or nothing if it still runs after `patience` or a stop request.
-  [[nodiscard]] std::optional<int> wait(Clock::duration patience = {}, const std::stop_token& stop = {}) const;
+  // The exit status (128 + N after signal N), or nothing if it still runs after `timeout` or a stop request.
+  [[nodiscard]] std::optional<int> wait(Duration timeout = {}, const std::stop_token& stop = {}) const;
 
  private:
-  class Keeper;
-  explicit Child(std::unique_ptr<Keeper> keeper);
-  std::unique_ptr<Keeper> keeper_;
+  class Process;
+  explicit Child(std::unique_ptr<Process> process);
+  std::unique_ptr<Process> process_;
 };
 
 struct ProgramOutput {
@@ -47,8 +47,7 @@ struct ProgramOutput {
 };
 
 // Runs a program to its end. Any exit status is a result; an error means that it did not start or finish.
-[[nodiscard]] Result<ProgramOutput> run_program(const Program& program,
-                                                Clock::duration timeout = std::chrono::seconds(10),
+[[nodiscard]] Result<ProgramOutput> run_program(const Program& program, Duration timeout = std::chrono::seconds(10),
                                                 const std::stop_token& stop = {}, std::string_view input = {});
 
 // Fails, naming the cause, if `path` (or the nearest folder above it that exists) is on a noexec mount.

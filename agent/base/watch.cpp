@@ -16,7 +16,7 @@ Failure inotify_failure(const fs::path& path) {
 
 }  // namespace
 
-Result<std::unique_ptr<PathWatch>> PathWatch::start(EventLoop& loop, std::vector<fs::path> paths, Clock::duration quiet,
+Result<std::unique_ptr<PathWatch>> PathWatch::start(EventLoop& loop, std::vector<fs::path> paths, Duration quiet,
                                                     Callback on_change) {
   Fd inotify{::inotify_init1(IN_CLOEXEC | IN_NONBLOCK)};
   if (!inotify) return inotify_failure("files");
@@ -25,8 +25,7 @@ Result<std::unique_ptr<PathWatch>> PathWatch::start(EventLoop& loop, std::vector
   return watch;
 }
 
-PathWatch::PathWatch(EventLoop& loop, Fd inotify, std::vector<fs::path> paths, Clock::duration quiet,
-                     Callback on_change)
+PathWatch::PathWatch(EventLoop& loop, Fd inotify, std::vector<fs::path> paths, Duration quiet, Callback on_change)
     : inotify_(std::move(inotify)),
       paths_(std::move(paths)),
       quiet_(quiet),

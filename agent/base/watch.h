@@ -14,8 +14,8 @@ namespace podstage {
 class PathWatch {
  public:
   [[nodiscard]] static Result<std::unique_ptr<PathWatch>> start(EventLoop& loop, std::vector<fs::path> paths,
-                                                                Clock::duration quiet, Callback on_change);
-  PathWatch(EventLoop& loop, Fd inotify, std::vector<fs::path> paths, Clock::duration quiet, Callback on_change);
+                                                                Duration quiet, Callback on_change);
+  PathWatch(EventLoop& loop, Fd inotify, std::vector<fs::path> paths, Duration quiet, Callback on_change);
 
  private:
   // What matters in one folder: all of it, or some names.
@@ -35,7 +35,7 @@ class PathWatch {
 
   Fd inotify_;
   std::vector<fs::path> paths_;
-  Clock::duration quiet_;
+  Duration quiet_;
   Callback on_change_;
   std::map<int, Interest> interests_;  // By watch descriptor.
   Timer timer_;

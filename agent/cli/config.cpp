@@ -1,8 +1,8 @@
 #include "base/text.h"
-#include "base/yaml.h"
+#include "base/yaml/yaml.h"
 #include "cli/load.h"
 #include "cli/settings_report.h"
-#include "registry/registries.h"
+#include "images/registry/registries.h"
 
 namespace podstage {
 namespace {

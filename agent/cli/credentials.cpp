@@ -1,8 +1,8 @@
-#include "base/http.h"
 #include "base/log.h"
+#include "base/net/http.h"
 #include "cli/load.h"
-#include "node/rke2.h"
-#include "pki/worker.h"
+#include "node/pki/worker.h"
+#include "node/preflight/rke2.h"
 
 namespace podstage {
 namespace {
@@ -23,7 +23,7 @@ constexpr Option credentials_file_argument{
 
 // Only the settings must be sound: a release that cannot be told, or damaged credentials, stand in nobody's way here.
 Result<Inputs> load_role(const Invocation& invocation, Role role) {
-  Request request = request_of(invocation);
+  InputSources request = request_of(invocation);
   request.role = role;
   request.may_use_network = role == Role::agent;  // Its name may be the cloud's.
   Inputs inputs = TRY(gather_inputs(request));
@@ -107,7 +107,7 @@ Result<ExitStatus> install_credentials(const Invocation& invocation) {
   }
 
   CredentialPlan plan = TRY(plan_installation(root, config, credentials, WallClock::now()));
-  const bool is_rke2s = !inputs.ledger.owned && has_node_state(root, config.layout());
+  const bool is_rke2s = !inputs.stored.owned && has_node_state(root, config.layout());
   if (is_rke2s) {
     const fs::path kept = installed_credentials_path(config.layout());
     std::erase_if(plan.files, [&](const ManagedFile& file) { return file.path != kept; });

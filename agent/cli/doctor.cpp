@@ -19,11 +19,11 @@ Result<ExitStatus> run_doctor(const Invocation& invocation) {
     log::error(event::none, {.problem = "--timeout needs a whole number of seconds, from 1"});
     return ExitStatus::bad_usage;
   }
-  const auto checkups = examine(request_of(invocation), std::chrono::seconds(seconds), invocation.stop);
-  fmt::print("{}", invocation.has(json_option) ? pretty_json(checkups_json(checkups))
-                                               : checkups_text(checkups, wants_colour()));
+  const auto results = examine(request_of(invocation), std::chrono::seconds(seconds), invocation.stop);
+  fmt::print("{}",
+             invocation.has(json_option) ? pretty_json(results_json(results)) : results_text(results, wants_colour()));
   const bool fine =
-      std::fflush(stdout) == 0 && worst_of(checkups) != Verdict::problem && !invocation.stop.stop_requested();
+      std::fflush(stdout) == 0 && worst_of(results) != Verdict::problem && !invocation.stop.stop_requested();
   // An overdue check may still run, so static objects must not be destroyed.
   std::quick_exit(static_cast<int>(fine ? ExitStatus::fine : ExitStatus::failed));
 }

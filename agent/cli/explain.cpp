@@ -2,7 +2,7 @@
 #include "cli/load.h"
 #include "cli/manual.h"
 #include "cli/settings_report.h"
-#include "pods/pod_arguments.h"
+#include "node/pods/pod_arguments.h"
 
 namespace podstage {
 namespace {

@@ -17,15 +17,15 @@ std::string_view fate_of(int number, const State& state) {
 
 Result<ExitStatus> show_history(const Invocation& invocation) {
   const Inputs inputs = TRY(load_inputs_unchecked(invocation));
-  const State& state = inputs.ledger.state;
+  const State& state = inputs.stored.state;
   std::vector<int> numbers = TRY(inputs.store.numbers(state));
-  if (inputs.ledger.trial) numbers.push_back(inputs.ledger.trial->number);
+  if (inputs.stored.trial) numbers.push_back(inputs.stored.trial->number);
 
   Json entries = Json::array();
   std::vector<Strings> rows{{"GENERATION", "TIME", "RELEASE", "STATE", "REASON"}};
   for (const int number : numbers) {
     const Generation generation = TRY(inputs.store.read_generation(number));
-    const std::string release = generation.recipe.release.version.text();
+    const std::string release = generation.spec.release.version.text();
     const std::string fate{fate_of(number, state)};
     rows.push_back({std::to_string(number), generation.time, release, fate, generation.reason});
     entries.push_back({{"generation", number},

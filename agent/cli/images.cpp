@@ -1,7 +1,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "cli/load.h"
-#include "preload/inventory.h"
+#include "images/preload/inventory.h"
 
 namespace podstage {
 namespace {

@@ -4,11 +4,11 @@
 
 namespace podstage {
 
-Request request_of(const Invocation& invocation) {
-  Request request{.root = invocation.root,
-                  .config = invocation.config,
-                  .flags = invocation.keys,
-                  .environment = invocation.environment};
+InputSources request_of(const Invocation& invocation) {
+  InputSources request{.root = invocation.root,
+                       .config = invocation.config,
+                       .flags = invocation.keys,
+                       .environment = invocation.environment};
   if (invocation.role) request.role = *invocation.role == name_of(Role::agent) ? Role::agent : Role::server;
   return request;
 }

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "cli/command.h"
-#include "reconcile/inputs.h"
+#include "reconcile/inputs/inputs.h"
 
 namespace podstage {
 
-[[nodiscard]] Request request_of(const Invocation& invocation);
+[[nodiscard]] InputSources request_of(const Invocation& invocation);
 
 // How a command starts: read-only, and without the network. Fails on the configuration's first error.
 [[nodiscard]] Result<Inputs> load_inputs(const Invocation& invocation);

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "cli/version.h"
-#include "release/release.h"
+#include "config/release/release.h"
 
 namespace podstage {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "settings/keys.h"
+#include "config/settings/keys.h"
 
 // The command line's description of itself. The parser, --help and all that `podstage generate` prints share it.
 namespace podstage {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "cli/command.h"
-#include "reconcile/reconciler.h"
+#include "reconcile/apply/reconciler.h"
 
 namespace podstage {
 

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "cli/manual.h"
-#include "settings/diagnostic.h"
+#include "config/settings/diagnostic.h"
 
 // No message quotes a value, which may be a token.
 namespace podstage {

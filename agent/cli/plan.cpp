@@ -1,9 +1,9 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cli/load.h"
-#include "preload/inventory.h"
-#include "reconcile/diff.h"
-#include "reconcile/preview.h"
+#include "images/preload/inventory.h"
+#include "reconcile/plan/diff.h"
+#include "reconcile/preview/preview.h"
 
 namespace podstage {
 namespace {
@@ -132,7 +132,7 @@ Result<ExitStatus> show_plan(const Invocation& invocation) {
 
   invocation.has(json_option) ? fmt::print("{}", pretty_json(plan_json(report))) : PlanPrinter().print(report);
   // On a node that is still RKE2's, a plan is a look ahead, and the refusals are the steps left to take.
-  if (inputs.ledger.owned && !report.preview.refusals.empty()) return ExitStatus::failed;
+  if (inputs.stored.owned && !report.preview.refusals.empty()) return ExitStatus::failed;
   return invocation.has(exit_code_option) && !report.preview.plan.empty() ? ExitStatus::changes : ExitStatus::fine;
 }
 

@@ -1,17 +1,17 @@
-#include "preload/preload.h"
+#include "images/preload/preload.h"
 
 #include <systemd/sd-daemon.h>
 
 #include "base/lock.h"
 #include "base/log.h"
+#include "base/thread_pool.h"
 #include "cli/load.h"
-#include "containerd/client.h"
-#include "node/rke2.h"
-#include "node/units.h"
-#include "preload/keeper.h"
-#include "preload/private_containerd.h"
-#include "preload/rke2_cache.h"
-#include "preload/workers.h"
+#include "images/folder/rke2_cache.h"
+#include "images/preload/image_watch.h"
+#include "images/preload/private_containerd.h"
+#include "node/preflight/rke2.h"
+#include "peers/containerd/client.h"
+#include "peers/systemd/units.h"
 
 namespace podstage {
 namespace {
@@ -33,8 +33,8 @@ class Preloader {
                    .registries = registries,
                    .needed = needed_images(config),
                    .keep_rke2_cache = watching_};
-    if (const auto& running = inputs.ledger.current) {
-      for (const NeededImage& image : needed_images(running->recipe.config())) job.keep.push_back(image.reference);
+    if (const auto& running = inputs.stored.current) {
+      for (const NeededImage& image : needed_images(running->spec.config())) job.keep.push_back(image.reference);
     }
     job.on_runtime = [&](const fs::path&) { return provide_containerd(job, stop); };
     return preload(job, stop);
@@ -57,8 +57,8 @@ class Preloader {
     }
     log::info(event::waiting, fmt::format("waiting for the containerd at {}", socket));
     log::status("waiting for containerd");
-    const Clock::duration patience = watching_ ? Clock::duration::max() : std::chrono::seconds(55);
-    TRY(Containerd::connect(socket, stop, {.patience = patience}));
+    const Duration wait_for_start = watching_ ? Duration::max() : std::chrono::seconds(55);
+    TRY(Containerd::connect(socket, stop, {.wait_for_start = wait_for_start}));
     return {};
   }
 
@@ -79,7 +79,7 @@ class PreloadWatch {
 
   Result<> run(const NodeConfig& config) {
     const ScopeGuard end([&] { ended_.request_stop(); });
-    keeper_ = TRY(ImageKeeper::start(loop_, invocation_.root, config, [this] { request_pass(); }));
+    image_watch_ = TRY(ImageWatch::start(loop_, invocation_.root, config, [this] { request_pass(); }));
     sd_notify(0, "READY=1");
     request_pass();
     return loop_.run(invocation_.stop);
@@ -96,7 +96,7 @@ class PreloadWatch {
   }
 
   void passed(const Result<PreloadReport>& outcome) {
-    keeper_->passed(outcome);
+    image_watch_->passed(outcome);
     if (outcome) {
       log_report(*outcome, last_ ? &*last_ : nullptr);
     } else if (last_ || last_.error() != outcome.error()) {
@@ -109,11 +109,11 @@ class PreloadWatch {
   const Invocation& invocation_;
   Preloader preloader_;
   EventLoop loop_;
-  std::unique_ptr<ImageKeeper> keeper_;
+  std::unique_ptr<ImageWatch> image_watch_;
   Result<PreloadReport> last_;
   std::stop_source ended_;
   std::atomic<bool> queued_ = false;
-  Workers worker_{1};
+  ThreadPool worker_{1};
 };
 
 Result<ExitStatus> run_preload(const Invocation& invocation) {

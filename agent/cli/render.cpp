@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cli/load.h"
 #include "cli/settings_report.h"
-#include "pods/pods.h"
+#include "node/pods/pods.h"
 
 namespace podstage {
 namespace {
@@ -39,7 +39,7 @@ void note_limits(const Inputs& inputs, const PodFacts& facts) {
   if (config.settings.profile != Profile::none && config.runs(Component::etcd) && !config.etcd_owner()) {
     note("etcd's pod lacks runAsUser and runAsGroup, as there is no user and group etcd here");
   }
-  if (config.settings.node_name_from_metadata && inputs.ledger.newest() == nullptr) {
+  if (config.settings.node_name_from_metadata && inputs.stored.newest() == nullptr) {
     note("the host's name stands in for the node's, as only the service asks cloud metadata");
   }
 }

@@ -1,12 +1,12 @@
 #include "cli/load.h"
-#include "reconcile/service_environment.h"
+#include "reconcile/inputs/service_environment.h"
 #include "service/service.h"
 
 namespace podstage {
 namespace {
 
 Result<ExitStatus> serve(const Invocation& invocation) {
-  const Request given = request_of(invocation);
+  const InputSources given = request_of(invocation);
   const Role role = given.role.value_or(Role::server);
   // The environment files are read anew for each pass, so a reload sees them as a restart would.
   const ServiceRecord record{.role = role,

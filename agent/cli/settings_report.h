@@ -3,8 +3,8 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "cli/command.h"
-#include "settings/keys.h"
-#include "settings/merged_config.h"
+#include "config/settings/keys.h"
+#include "config/settings/merged_config.h"
 
 // What `config show`, `config explain` and `render` share.
 namespace podstage {

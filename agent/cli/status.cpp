@@ -1,8 +1,8 @@
 #include "base/json.h"
 #include "cli/load.h"
 #include "cluster/objects.h"
-#include "reconcile/health.h"
-#include "reconcile/preview.h"
+#include "reconcile/health/health.h"
+#include "reconcile/preview/preview.h"
 
 namespace podstage {
 namespace {
@@ -19,7 +19,7 @@ struct NodeStatus {
   std::string release_source;
   const Generation* generation = nullptr;
   bool in_progress = false;
-  Standing standing;
+  ConfigStatus standing;
   std::vector<ComponentStatus> units;
   std::vector<ComponentStatus> pods;
   Strings notes;
@@ -43,15 +43,15 @@ Strings notes_on(const Root& root, const NodeConfig& config) {
 }
 
 Result<NodeStatus> status_of(const Inputs& inputs) {
-  const Generation* generation = inputs.ledger.newest();
-  NodeStatus status{.config = generation != nullptr ? generation->recipe.config() : inputs.config,
-                    .release_source = generation != nullptr ? generation->recipe.release_source : inputs.release_source,
+  const Generation* generation = inputs.stored.newest();
+  NodeStatus status{.config = generation != nullptr ? generation->spec.config() : inputs.config,
+                    .release_source = generation != nullptr ? generation->spec.release_source : inputs.release_source,
                     .generation = generation,
-                    .in_progress = inputs.ledger.trial.has_value(),
-                    .standing = standing_of(inputs)};
+                    .in_progress = inputs.stored.trial.has_value(),
+                    .standing = config_status_of(inputs)};
   if (generation != nullptr) status.notes = notes_on(inputs.root, status.config);
   if (generation != nullptr && inputs.root.is_host()) {
-    for (const Daemon& daemon : generation->recipe.daemons) {
+    for (const Daemon& daemon : generation->spec.daemons) {
       status.units.push_back({daemon.name, true, daemon_health(status.config, daemon)});
     }
   }
@@ -76,7 +76,7 @@ Json components_json(const std::vector<ComponentStatus>& components) {
 }
 
 Json status_json(const NodeStatus& status) {
-  const Standing& standing = status.standing;
+  const ConfigStatus& standing = status.standing;
   Json changes{{"state", name_of(standing.kind)}, {"summary", standing.summary}, {"restarts", standing.restarts}};
   if (standing.error) changes["error"] = *standing.error;
   return {{"node", status.config.host.node_name},
@@ -104,7 +104,7 @@ std::string status_text(const NodeStatus& status) {
   const auto add = [&](std::string label, const std::string& text) {
     for (const std::string& line : split_lines(text)) head.push_back({std::exchange(label, ""), line});
   };
-  add("Changes", status.standing.kind == Standing::Kind::applied ? "none" : describe(status.standing));
+  add("Changes", status.standing.kind == ConfigStatus::Kind::applied ? "none" : describe(status.standing));
   for (const Error& drift : status.standing.drift) add("Drift", drift.problem);
   for (const std::string& note : status.notes) add("Note", note);
 

@@ -2,7 +2,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "cluster/client.h"
-#include "host/node_config.h"
+#include "config/host/node_config.h"
 
 namespace podstage {
 namespace {

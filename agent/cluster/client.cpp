@@ -4,8 +4,8 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "host/node_config.h"
-#include "pki/catalog.h"
+#include "config/host/node_config.h"
+#include "node/pki/catalog.h"
 
 namespace podstage {
 namespace {

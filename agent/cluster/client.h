@@ -3,7 +3,7 @@
 #include <map>
 #include <nlohmann/json_fwd.hpp>
 
-#include "base/http.h"
+#include "base/net/http.h"
 #include "cluster/objects.h"
 
 namespace podstage {

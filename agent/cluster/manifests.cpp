@@ -4,9 +4,9 @@
 
 #include "base/json.h"
 #include "base/text.h"
-#include "base/yaml.h"
+#include "base/yaml/yaml.h"
 #include "cluster/client.h"
-#include "host/node_config.h"
+#include "config/host/node_config.h"
 
 namespace podstage {
 namespace {

@@ -1,6 +1,6 @@
 #include "base/json.h"
 #include "cluster/client.h"
-#include "host/node_config.h"
+#include "config/host/node_config.h"
 
 namespace podstage {
 namespace {

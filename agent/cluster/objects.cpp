@@ -1,7 +1,7 @@
 #include "cluster/objects.h"
 
 #include "cluster/client.h"
-#include "host/node_config.h"
+#include "config/host/node_config.h"
 
 namespace podstage {
 

@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "base/secrets.h"
-#include "base/yaml.h"
+#include "base/yaml/yaml.h"
 #include "doctor/checks.h"
 
 namespace podstage {
@@ -33,28 +33,28 @@ Result<Strings> cloud_init_errors(const Root& root) {
 }
 
 // Why cloud-init wrote no configuration; nothing on a machine without it. Never quotes the user data.
-Result<std::optional<Error>> cloud_init_excuse(const Root& root) {
-  const auto excuse = [](std::string problem, std::string remedy) {
+Result<std::optional<Error>> why_cloud_init_wrote_nothing(const Root& root) {
+  const auto cause = [](std::string problem, std::string remedy) {
     return std::optional{Error{.problem = std::move(problem), .remedy = std::move(remedy)}};
   };
   const auto has = [&](const fs::path& path) { return path_exists(root / path); };
   if (!has(cloud_init_run) && !has("/var/lib/cloud")) return std::optional<Error>{};
   if (has(cloud_init_run / "disabled") || has("/etc/cloud/cloud-init.disabled")) {
-    return excuse("cloud-init is disabled or found no data source, so it got no user data",
-                  "attach the seed or metadata service; /run/cloud-init/ds-identify.log says what it looked for");
+    return cause("cloud-init is disabled or found no data source, so it got no user data",
+                 "attach the seed or metadata service; /run/cloud-init/ds-identify.log says what it looked for");
   }
   if (has(cloud_init_run / "status.json") && !has(cloud_init_run / "result.json")) {
-    return excuse("cloud-init has not finished", "wait for it with `cloud-init status --wait`");
+    return cause("cloud-init has not finished", "wait for it with `cloud-init status --wait`");
   }
   const std::string data = TRY(read_if_present(root / user_data_path)).value_or("");
   if (trim(data).empty()) {
-    return excuse("cloud-init got no user data", "give the machine user data, then run `cloud-init clean --reboot`");
+    return cause("cloud-init got no user data", "give the machine user data, then run `cloud-init clean --reboot`");
   }
   const std::string start = to_lower(trim(data).substr(0, 20));
   const Strings known{"#cloud-", "#!", "#include", "## template", "content-type", "mime-version", "from ", "\x1f\x8b"};
   if (std::ranges::none_of(known, [&](const std::string& mark) { return start.starts_with(mark); })) {
-    return excuse("cloud-init ignored its user data, which does not start with #cloud-config",
-                  "make that the first line, with no byte order mark and not encoded twice");
+    return cause("cloud-init ignored its user data, which does not start with #cloud-config",
+                 "make that the first line, with no byte order mark and not encoded twice");
   }
   if (start.starts_with("#cloud-config")) {
     if (const auto parsed = parse_yaml(data, user_data_path); !parsed) {
@@ -63,35 +63,35 @@ Result<std::optional<Error>> cloud_init_excuse(const Root& root) {
                                  "mend it; `cloud-init schema --system` checks it"}};
     }
   }
-  return excuse("cloud-init's user data wrote no configuration",
-                fmt::format("check write_files in {}, and /var/log/cloud-init-output.log", user_data_path));
+  return cause("cloud-init's user data wrote no configuration",
+               fmt::format("check write_files in {}, and /var/log/cloud-init-output.log", user_data_path));
 }
 
 }  // namespace
 
-Result<Checkup> examine_boot(const Patient& patient) {
-  const bool configured = std::ranges::any_of(patient.wanted.merged.settings, [](const auto& setting) {
+Result<CheckResult> examine_boot(const DoctorContext& context) {
+  const bool configured = std::ranges::any_of(context.wanted.merged.settings, [](const auto& setting) {
     return setting.first != "podstage-release" || setting.second.history.front().origin.line > 0;
   });
-  Checkup checkup{.summary =
-                      configured ? "the configuration has arrived" : "no configuration; the node runs on defaults"};
-  if (Strings errors = TRY(cloud_init_errors(patient.root())); !errors.empty()) {
-    checkup.findings.push_back({patient.has_started ? Verdict::warning : Verdict::problem,
-                                {.problem = "cloud-init failed",
-                                 .remedy = "see `cloud-init status --long` and /var/log/cloud-init-output.log"},
-                                std::move(errors)});
+  CheckResult result{.summary =
+                         configured ? "the configuration has arrived" : "no configuration; the node runs on defaults"};
+  if (Strings errors = TRY(cloud_init_errors(context.root())); !errors.empty()) {
+    result.findings.push_back({context.has_started ? Verdict::warning : Verdict::problem,
+                               {.problem = "cloud-init failed",
+                                .remedy = "see `cloud-init status --long` and /var/log/cloud-init-output.log"},
+                               std::move(errors)});
   }
-  if (configured) return checkup;
-  const auto excuse = TRY(cloud_init_excuse(patient.root()));
-  if (patient.has_started) {
-    if (excuse) checkup.facts.push_back(excuse->problem);
-    return checkup;
+  if (configured) return result;
+  const auto cause = TRY(why_cloud_init_wrote_nothing(context.root()));
+  if (context.has_started) {
+    if (cause) result.facts.push_back(cause->problem);
+    return result;
   }
-  checkup.fault({.problem = "no configuration arrived, and the node has never started",
-                 .remedy = fmt::format("write {}/config.yaml or a drop-in in config.yaml.d, then start {}", rke2_etc,
-                                       patient.unit())});
-  if (excuse) checkup.fault(*excuse);
-  return checkup;
+  result.fault({.problem = "no configuration arrived, and the node has never started",
+                .remedy = fmt::format("write {}/config.yaml or a drop-in in config.yaml.d, then start {}", rke2_etc,
+                                      context.unit())});
+  if (cause) result.fault(*cause);
+  return result;
 }
 
 }  // namespace podstage

@@ -1,39 +1,39 @@
 #pragma once
 
+#include "doctor/context.h"
 #include "doctor/doctor.h"
-#include "doctor/patient.h"
 
 namespace podstage {
 
-[[nodiscard]] inline Checkup skipped(std::string reason) { return {.summary = std::move(reason), .skipped = true}; }
+[[nodiscard]] inline CheckResult skipped(std::string reason) { return {.summary = std::move(reason), .skipped = true}; }
 
 // Reads the archives that a quick inventory left unread, if the time allows.
-[[nodiscard]] Inventory read_further(const Patient& patient, const NodeConfig& config, Inventory quick);
+[[nodiscard]] Inventory read_further(const DoctorContext& context, const NodeConfig& config, Inventory quick);
 
 // Each in the file of its name.
-[[nodiscard]] Result<Checkup> examine_config(const Patient& patient);
-[[nodiscard]] Result<Checkup> examine_boot(const Patient& patient);
-[[nodiscard]] Result<Checkup> examine_services(const Patient& patient);
+[[nodiscard]] Result<CheckResult> examine_config(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_boot(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_services(const DoctorContext& context);
 // identity.cpp
-[[nodiscard]] Result<Checkup> examine_node_name(const Patient& patient);
-[[nodiscard]] Result<Checkup> examine_certificates(const Patient& patient);
+[[nodiscard]] Result<CheckResult> examine_node_name(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_certificates(const DoctorContext& context);
 // runtime.cpp
-[[nodiscard]] Result<Checkup> examine_runtime(const Patient& patient);
-[[nodiscard]] Result<Checkup> examine_mounts(const Patient& patient);
-[[nodiscard]] Result<Checkup> examine_containerd(const Patient& patient);
-[[nodiscard]] Result<Checkup> examine_cni(const Patient& patient);
+[[nodiscard]] Result<CheckResult> examine_runtime(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_mounts(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_containerd(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_cni(const DoctorContext& context);
 // images.cpp
-[[nodiscard]] Result<Checkup> examine_image_sources(const Patient& patient);
-[[nodiscard]] Result<Checkup> examine_image_lists(const Patient& patient);
-[[nodiscard]] Result<Checkup> examine_archives(const Patient& patient);
-[[nodiscard]] Result<Checkup> examine_images(const Patient& patient);
+[[nodiscard]] Result<CheckResult> examine_image_sources(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_image_lists(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_archives(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_images(const DoctorContext& context);
 // pods.cpp
-[[nodiscard]] Result<Checkup> examine_manifests(const Patient& patient);
-[[nodiscard]] Result<Checkup> examine_pods(const Patient& patient);
+[[nodiscard]] Result<CheckResult> examine_manifests(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_pods(const DoctorContext& context);
 // inotify.cpp
-[[nodiscard]] Result<Checkup> examine_inotify(const Patient& patient);
+[[nodiscard]] Result<CheckResult> examine_inotify(const DoctorContext& context);
 // upgrade.cpp
-[[nodiscard]] Result<Checkup> examine_disk(const Patient& patient);
-[[nodiscard]] Result<Checkup> examine_upgrade(const Patient& patient);
+[[nodiscard]] Result<CheckResult> examine_disk(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_upgrade(const DoctorContext& context);
 
 }  // namespace podstage

@@ -16,7 +16,7 @@ constexpr std::chrono::milliseconds report_time{300};
 
 struct Check {
   std::string_view name;
-  Result<Checkup> (*run)(const Patient&);
+  Result<CheckResult> (*run)(const DoctorContext&);
   bool needs_root = true;
 };
 
@@ -42,13 +42,13 @@ constexpr std::array checks{
     Check{"upgrade", examine_upgrade},
 };
 
-Checkup overdue() { return skipped("not done in time; --timeout gives it longer"); }
+CheckResult overdue() { return skipped("not done in time; --timeout gives it longer"); }
 
-Checkup run_check(const Check& check, const Patient& patient) {
-  if (check.needs_root && patient.root().is_host() && ::geteuid() != 0) return skipped("needs root");
-  auto checkup = check.run(patient);
-  if (checkup) return std::move(*checkup);
-  return patient.stop.stop_requested() ? overdue() : Checkup{.findings = {{.error = checkup.error()}}};
+CheckResult run_check(const Check& check, const DoctorContext& context) {
+  if (check.needs_root && context.root().is_host() && ::geteuid() != 0) return skipped("needs root");
+  auto result = check.run(context);
+  if (result) return std::move(*result);
+  return context.stop.stop_requested() ? overdue() : CheckResult{.findings = {{.error = result.error()}}};
 }
 
 // Unlike that of std::async, this future does not wait for its thread when it is dropped.
@@ -62,28 +62,28 @@ auto start_detached(Work work) {
 
 }  // namespace
 
-void Checkup::warn(Error error, Strings evidence) {
+void CheckResult::warn(Error error, Strings evidence) {
   findings.push_back({Verdict::warning, std::move(error), std::move(evidence)});
 }
 
-void Checkup::fault(Error error, Strings evidence) {
+void CheckResult::fault(Error error, Strings evidence) {
   findings.push_back({Verdict::problem, std::move(error), std::move(evidence)});
 }
 
-Verdict Checkup::verdict() const {
+Verdict CheckResult::verdict() const {
   Verdict worst = skipped ? Verdict::skipped : Verdict::ok;
   for (const Finding& finding : findings) worst = std::max(worst, finding.verdict);
   return worst;
 }
 
-Verdict worst_of(const std::vector<Checkup>& checkups) {
+Verdict worst_of(const std::vector<CheckResult>& results) {
   Verdict worst = Verdict::ok;
-  for (const Checkup& checkup : checkups) worst = std::max(worst, checkup.verdict());
+  for (const CheckResult& result : results) worst = std::max(worst, result.verdict());
   return worst;
 }
 
-std::vector<Checkup> examine(const Request& request, Clock::duration limit, const std::stop_token& stop) {
-  const auto end = Clock::now() + limit;
+std::vector<CheckResult> examine(const InputSources& request, Duration limit, const std::stop_token& stop) {
+  const auto end = SteadyClock::now() + limit;
   std::stop_source cut_short;
   const std::stop_callback forward(stop, [&] { cut_short.request_stop(); });
   const auto in_time = [&](const auto& future) {
@@ -91,23 +91,23 @@ std::vector<Checkup> examine(const Request& request, Clock::duration limit, cons
     return future.wait_until(end - report_time) == std::future_status::ready;
   };
 
-  auto admission = start_detached([request, token = cut_short.get_token()] { return admit(request, token); });
-  auto admitted = in_time(admission) ? admission.get()
+  auto gathering = start_detached([request, token = cut_short.get_token()] { return gather_context(request, token); });
+  auto gathered = in_time(gathering) ? gathering.get()
                                      : fail("the node's configuration and state could not be read in time",
                                             "look for a hung mount or a hung systemd; --timeout gives it longer");
-  if (!admitted) return {Checkup{.findings = {{.error = admitted.error()}}, .name = "state"}};
-  const auto patient = std::make_shared<const Patient>(std::move(*admitted));
+  if (!gathered) return {CheckResult{.findings = {{.error = gathered.error()}}, .name = "state"}};
+  const auto context = std::make_shared<const DoctorContext>(std::move(*gathered));
 
-  std::array<std::future<Checkup>, checks.size()> coming;
+  std::array<std::future<CheckResult>, checks.size()> coming;
   std::ranges::transform(checks, coming.begin(), [&](const Check& check) {
-    return start_detached([check, patient] { return run_check(check, *patient); });
+    return start_detached([check, context] { return run_check(check, *context); });
   });
-  std::vector<Checkup> checkups;
+  std::vector<CheckResult> results;
   for (std::size_t index = 0; index < checks.size(); ++index) {
-    checkups.push_back(in_time(coming[index]) ? coming[index].get() : overdue());
-    checkups.back().name = checks[index].name;
+    results.push_back(in_time(coming[index]) ? coming[index].get() : overdue());
+    results.back().name = checks[index].name;
   }
-  return checkups;
+  return results;
 }
 
 }  // namespace podstage

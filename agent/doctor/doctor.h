@@ -3,7 +3,7 @@
 #include <nlohmann/json_fwd.hpp>
 
 #include "base/clock.h"
-#include "reconcile/inputs.h"
+#include "reconcile/inputs/inputs.h"
 
 // What is wrong with a node, and how to mend it. Read-only, and the same on a stock RKE2 node.
 namespace podstage {
@@ -18,7 +18,7 @@ struct Finding {
 };
 
 // The outcome of one check.
-struct Checkup {
+struct CheckResult {
   std::string summary;  // What was found to be right, or why the check was skipped.
   bool skipped = false;
   Strings facts;
@@ -32,10 +32,11 @@ struct Checkup {
 
 // Runs all checks side by side. Returns within `limit` even if one is stuck, say on a dead mount, and leaves its
 // thread.
-[[nodiscard]] std::vector<Checkup> examine(const Request& request, Clock::duration limit, const std::stop_token& stop);
+[[nodiscard]] std::vector<CheckResult> examine(const InputSources& request, Duration limit,
+                                               const std::stop_token& stop);
 
-[[nodiscard]] Verdict worst_of(const std::vector<Checkup>& checkups);
-[[nodiscard]] std::string checkups_text(const std::vector<Checkup>& checkups, bool coloured);
-[[nodiscard]] nlohmann::json checkups_json(const std::vector<Checkup>& checkups);
+[[nodiscard]] Verdict worst_of(const std::vector<CheckResult>& results);
+[[nodiscard]] std::string results_text(const std::vector<CheckResult>& results, bool coloured);
+[[nodiscard]] nlohmann::json results_json(const std::vector<CheckResult>& results);
 
 }  // namespace podstage

@@ -1,56 +1,56 @@
 // "The node is not allowed to modify node X", and certificates near their end.
 #include "doctor/checks.h"
-#include "pki/credentials.h"
+#include "node/pki/credentials.h"
 
 namespace podstage {
 namespace {
 
-std::string reissue_remedy(const Patient& patient) {
-  if (patient.config().is_server() || patient.under_rke2) return fmt::format("restart {}", patient.unit());
+std::string reissue_remedy(const DoctorContext& context) {
+  if (context.config().is_server() || context.under_rke2) return fmt::format("restart {}", context.unit());
   return fmt::format("run `podstage credentials issue {}` on a server, and `podstage credentials install` here",
-                     patient.config().host.node_name);
+                     context.config().host.node_name);
 }
 
 }  // namespace
 
-Result<Checkup> examine_node_name(const Patient& patient) {
-  const NodeConfig& config = patient.config();
+Result<CheckResult> examine_node_name(const DoctorContext& context) {
+  const NodeConfig& config = context.config();
   const std::string& name = config.host.node_name;
-  const fs::path file = patient.layout().agent() / "client-kubelet.crt";
-  const auto certificate = TRY(summarize_certificate(patient.root(), file));
-  Checkup checkup{.summary = certificate ? name + ", also for the kubelet and in its certificate" : name};
+  const fs::path file = context.layout().agent() / "client-kubelet.crt";
+  const auto certificate = TRY(summarize_certificate(context.root(), file));
+  CheckResult result{.summary = certificate ? name + ", also for the kubelet and in its certificate" : name};
 
   const Argument* override = find_argument(config.settings.kubelet_arguments, "hostname-override");
   if (override != nullptr && to_lower(trim(override->value)) != name) {
-    checkup.fault({override->origin,
-                   fmt::format("hostname-override makes the kubelet {0:?}, but the node name, which certificates are "
-                               "issued for, is {1:?}: node {1:?} is not allowed to modify node {0:?}",
-                               override->value, name),
-                   "remove hostname-override, and set node-name instead"});
+    result.fault({override->origin,
+                  fmt::format("hostname-override makes the kubelet {0:?}, but the node name, which certificates are "
+                              "issued for, is {1:?}: node {1:?} is not allowed to modify node {0:?}",
+                              override->value, name),
+                  "remove hostname-override, and set node-name instead"});
   }
   constexpr std::string_view prefix = "system:node:";
   if (certificate && certificate->common_name != std::string(prefix) + name) {
     const std::string& subject = certificate->common_name;
     const std::string certified = subject.substr(subject.starts_with(prefix) ? prefix.size() : 0);
-    checkup.fault(
+    result.fault(
         {config.settings.origin("node-name"),
          fmt::format("the node name is {0:?}, but the kubelet's certificate {2} is for {1:?}: node {1:?} is "
                      "not allowed to modify node {0:?}",
                      name, certified, file),
-         fmt::format("set node-name to {}; or, to join as a new node, {}", certified, reissue_remedy(patient))});
+         fmt::format("set node-name to {}; or, to join as a new node, {}", certified, reissue_remedy(context))});
   }
-  return checkup;
+  return result;
 }
 
-Result<Checkup> examine_certificates(const Patient& patient) {
-  const auto certificates = TRY(list_certificates(patient.root(), patient.layout()));
+Result<CheckResult> examine_certificates(const DoctorContext& context) {
+  const auto certificates = TRY(list_certificates(context.root(), context.layout()));
   if (certificates.empty()) return skipped("there are none yet");
   const auto now = WallClock::now();
   const auto days_left = [&](const CertificateSummary& one) {
     return std::chrono::floor<std::chrono::days>(one.not_after - now).count();
   };
-  Checkup checkup{.summary = fmt::format("{}; the first expires in {}", counted(certificates.size(), "certificate"),
-                                         counted(days_left(certificates.front()), "day"))};
+  CheckResult result{.summary = fmt::format("{}; the first expires in {}", counted(certificates.size(), "certificate"),
+                                            counted(days_left(certificates.front()), "day"))};
   // Those issued together end together, so one line stands for all of a kind.
   for (const bool authorities : {true, false}) {
     auto ending = certificates;
@@ -65,13 +65,13 @@ Result<Checkup> examine_certificates(const Patient& patient) {
                                       : fmt::format("it expires in {}, at {}", counted(days_left(first), "day"),
                                                     format_time(first.not_after)),
                               authorities ? "replace this certificate authority on every server; nothing renews it"
-                                          : reissue_remedy(patient)}};
+                                          : reissue_remedy(context)}};
     for (auto other = ending.begin() + 1; other != ending.end(); ++other) {
       finding.evidence.push_back(fmt::format("also {}, at {}", other->path, format_time(other->not_after)));
     }
-    checkup.findings.push_back(std::move(finding));
+    result.findings.push_back(std::move(finding));
   }
-  return checkup;
+  return result;
 }
 
 }  // namespace podstage

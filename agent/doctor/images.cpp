@@ -1,9 +1,9 @@
 // "Why is the etcd image not the one in the release's list?", and images that are missing.
 #include <algorithm>
 
-#include "base/yaml.h"
+#include "base/yaml/yaml.h"
 #include "doctor/checks.h"
-#include "images/names.h"
+#include "oci/names.h"
 
 namespace podstage {
 namespace {
@@ -31,17 +31,17 @@ bool same_program(const Reference& one, const Reference& other) {
 
 }  // namespace
 
-Inventory read_further(const Patient& patient, const NodeConfig& config, Inventory quick) {
+Inventory read_further(const DoctorContext& context, const NodeConfig& config, Inventory quick) {
   if (quick.unread.empty()) return quick;
-  auto thorough = take_inventory(patient.root(), config, Search::thorough, patient.stop);
-  return thorough && !patient.stop.stop_requested() ? std::move(*thorough) : std::move(quick);
+  auto thorough = take_inventory(context.root(), config, Search::thorough, context.stop);
+  return thorough && !context.stop.stop_requested() ? std::move(*thorough) : std::move(quick);
 }
 
-Result<Checkup> examine_image_sources(const Patient& patient) {
-  if (patient.now.release_source == "unknown") return skipped("the release is not known");
-  const NodeConfig& config = patient.config();
+Result<CheckResult> examine_image_sources(const DoctorContext& context) {
+  if (context.now.release_source == "unknown") return skipped("the release is not known");
+  const NodeConfig& config = context.config();
   const std::string release = "release " + config.release.version.text();
-  Checkup checkup{.summary = fmt::format("{} ({})", release, patient.now.release_source)};
+  CheckResult result{.summary = fmt::format("{} ({})", release, context.now.release_source)};
   std::vector<Strings> rows;
   for (const auto& [image, user] : images_in_use(config)) {
     const std::string key = config.image_key(user);
@@ -52,27 +52,27 @@ Result<Checkup> examine_image_sources(const Patient& patient) {
     }
     rows.push_back({user, image.qualified(), "from " + source});
 
-    const fs::path manifest = patient.layout().pod_manifests() / (user + ".yaml");
-    const auto written = image_in_manifest(patient.root(), manifest);
+    const fs::path manifest = context.layout().pod_manifests() / (user + ".yaml");
+    const auto written = image_in_manifest(context.root(), manifest);
     if (!written || written->canonical() == image.canonical()) continue;
-    checkup.warn({Origin{manifest},
-                  fmt::format("{} runs {}, not {} from {}", user, written->qualified(), image.qualified(), source),
-                  fmt::format("the change is pending or the file was edited: see `podstage plan`, then {} {}",
-                              patient.under_rke2 ? "restart" : "reload", patient.unit())});
+    result.warn({Origin{manifest},
+                 fmt::format("{} runs {}, not {} from {}", user, written->qualified(), image.qualified(), source),
+                 fmt::format("the change is pending or the file was edited: see `podstage plan`, then {} {}",
+                             context.under_rke2 ? "restart" : "reload", context.unit())});
   }
-  checkup.facts = split_lines(format_table(rows));
-  return checkup;
+  result.facts = split_lines(format_table(rows));
+  return result;
 }
 
-Result<Checkup> examine_image_lists(const Patient& patient) {
-  const Strings lists = TRY(patient.inventory()).unmanaged_lists;
-  Checkup checkup{.summary = lists.empty() ? "there are none but the generated ones"
-                                           : "not managed by podstage or RKE2: " + join(lists, ", ")};
-  const auto used = images_in_use(patient.config());
-  const auto coming = images_in_use(patient.wanted.config);
+Result<CheckResult> examine_image_lists(const DoctorContext& context) {
+  const Strings lists = TRY(context.inventory()).unmanaged_lists;
+  CheckResult result{.summary = lists.empty() ? "there are none but the generated ones"
+                                              : "not managed by podstage or RKE2: " + join(lists, ", ")};
+  const auto used = images_in_use(context.config());
+  const auto coming = images_in_use(context.wanted.config);
   for (const std::string& list : lists) {
-    const auto images = parse_image_list(read_file(patient.root() / list).value_or(""), list).images;
-    const auto is_runtime = [&](auto& one) { return same_program(one.reference, patient.config().runtime_image()); };
+    const auto images = parse_image_list(read_file(context.root() / list).value_or(""), list).images;
+    const auto is_runtime = [&](auto& one) { return same_program(one.reference, context.config().runtime_image()); };
     // A list is the operator's business, unless it seems to choose one pod's image and not to preload a release.
     if (std::ranges::any_of(images, is_runtime)) continue;
     for (const ListedImage& listed : images) {
@@ -80,34 +80,34 @@ Result<Checkup> examine_image_lists(const Patient& patient) {
       const auto same = [&](const NeededImage& one) { return akin(one) && one.reference.tag == listed.reference.tag; };
       const auto rival = std::ranges::find_if(used, akin);
       if (rival == used.end() || std::ranges::any_of(used, same) || std::ranges::any_of(coming, same)) continue;
-      checkup.warn({listed.origin,
-                    fmt::format("this list, which neither podstage nor RKE2 manages, only pulls {}; {} still uses {}",
-                                listed.reference.canonical(), rival->user, rival->reference.canonical()),
-                    fmt::format("remove the line or the file; to change that image, set {}-image", rival->user)});
+      result.warn({listed.origin,
+                   fmt::format("this list, which neither podstage nor RKE2 manages, only pulls {}; {} still uses {}",
+                               listed.reference.canonical(), rival->user, rival->reference.canonical()),
+                   fmt::format("remove the line or the file; to change that image, set {}-image", rival->user)});
     }
   }
-  return checkup;
+  return result;
 }
 
-Result<Checkup> examine_archives(const Patient& patient) {
-  const Inventory inventory = read_further(patient, patient.config(), TRY(patient.inventory()));
-  Checkup checkup{.summary = "their names can be read, and no two disagree on a tag"};
-  for (const Error& error : inventory.unreadable) checkup.fault(error);
-  for (const Error& error : inventory.conflicts) checkup.warn(error);
-  for (const Error& note : inventory.notes) checkup.facts.push_back(describe(Error{note.origin, note.problem}));
+Result<CheckResult> examine_archives(const DoctorContext& context) {
+  const Inventory inventory = read_further(context, context.config(), TRY(context.inventory()));
+  CheckResult result{.summary = "their names can be read, and no two disagree on a tag"};
+  for (const Error& error : inventory.unreadable) result.fault(error);
+  for (const Error& error : inventory.conflicts) result.warn(error);
+  for (const Error& note : inventory.notes) result.facts.push_back(describe(Error{note.origin, note.problem}));
   if (!inventory.unread.empty()) {
-    checkup.facts.push_back("too long to read without a larger --timeout: " + abridged(inventory.unread));
+    result.facts.push_back("too long to read without a larger --timeout: " + abridged(inventory.unread));
   }
-  return checkup;
+  return result;
 }
 
-Result<Checkup> examine_images(const Patient& patient) {
-  if (patient.now.release_source == "unknown") return skipped("the release is not known");
-  const Inventory inventory = TRY(patient.inventory());
+Result<CheckResult> examine_images(const DoctorContext& context) {
+  if (context.now.release_source == "unknown") return skipped("the release is not known");
+  const Inventory inventory = TRY(context.inventory());
   if (inventory.containerd) return skipped("containerd does not answer");
-  const bool owned = patient.now.ledger.owned && !patient.under_rke2;
-  const std::string restore = owned ? fmt::format("reload or start {}", patient.unit()) : "run `podstage preload`";
-  Checkup checkup;
+  const bool owned = context.now.stored.owned && !context.under_rke2;
+  const std::string restore = owned ? fmt::format("reload or start {}", context.unit()) : "run `podstage preload`";
+  CheckResult result;
   Strings missing;
   Strings unpinned;
   std::size_t present = 0;
@@ -115,12 +115,12 @@ Result<Checkup> examine_images(const Patient& patient) {
     if (has_item(image.users, "runtime")) continue;  // It is a folder, with a check of its own.
     present += image.present ? 1 : 0;
     if (!image.present && !image.users.empty()) {
-      checkup.fault(
+      result.fault(
           {.problem = fmt::format("{} is missing from containerd; {} needs it", image.name, join(image.users, ", ")),
            .remedy = image.at_hand() ? restore
                                      : fmt::format("no archive holds it: add one to {} or make its registry "
                                                    "reachable, then {}",
-                                                   patient.layout().images(), restore)});
+                                                   context.layout().images(), restore)});
     } else if (!image.present) {
       missing.push_back(image.name);
     } else if (!image.pinned && (owned || !image.archives.empty() || !image.lists.empty())) {
@@ -128,14 +128,14 @@ Result<Checkup> examine_images(const Patient& patient) {
     }
   }
   if (!missing.empty()) {
-    checkup.warn({.problem = "named by an archive or list, but missing from containerd: " + abridged(missing),
-                  .remedy = restore});
+    result.warn({.problem = "named by an archive or list, but missing from containerd: " + abridged(missing),
+                 .remedy = restore});
   }
   if (!unpinned.empty()) {
-    checkup.warn({.problem = "not pinned, so the kubelet may delete them: " + abridged(unpinned), .remedy = restore});
+    result.warn({.problem = "not pinned, so the kubelet may delete them: " + abridged(unpinned), .remedy = restore});
   }
-  checkup.summary = fmt::format("{} present and pinned", counted(present, "image"));
-  return checkup;
+  result.summary = fmt::format("{} present and pinned", counted(present, "image"));
+  return result;
 }
 
 }  // namespace podstage

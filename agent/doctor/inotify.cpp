@@ -68,13 +68,13 @@ Strings largest_users(const UseByProgram& programs, const InotifyLimit& limit) {
 
 }  // namespace
 
-Result<Checkup> examine_inotify(const Patient& patient) {
-  const fs::path proc = patient.root() / "/proc";
+Result<CheckResult> examine_inotify(const DoctorContext& context) {
+  const fs::path proc = context.root() / "/proc";
   if (!path_exists(proc / "sys/fs/inotify")) {
     return skipped(fmt::format("there is no /proc below --root; good starting values are {}", starting_values));
   }
-  const auto users = inotify_use_by_user(proc, patient.stop);
-  Checkup checkup;
+  const auto users = inotify_use_by_user(proc, context.stop);
+  CheckResult result;
   Strings totals;
   bool low = false;
   for (const InotifyLimit& limit : inotify_limits) {
@@ -88,7 +88,7 @@ Result<Checkup> examine_inotify(const Patient& patient) {
       if (used > most) largest = largest_users(programs, limit);
       most = std::max(most, used);
       if (used * 100 < allowed * nearly_all_percent) continue;
-      checkup.findings.push_back(
+      result.findings.push_back(
           {used >= allowed ? Verdict::problem : Verdict::warning,
            {.problem = fmt::format("user {} has {} of {} inotify {}; at the limit, programs fail with \"{}\"", user,
                                    used, allowed, limit.noun,
@@ -101,17 +101,17 @@ Result<Checkup> examine_inotify(const Patient& patient) {
            largest_users(programs, limit)});
     }
     totals.push_back(fmt::format("{} of {} {}", most, allowed, limit.noun));
-    if (checkup.findings.empty() && most > 0) {
-      checkup.facts.push_back(fmt::format("{}: {}", limit.noun, join(largest, "; ")));
+    if (result.findings.empty() && most > 0) {
+      result.facts.push_back(fmt::format("{}: {}", limit.noun, join(largest, "; ")));
     }
     low = low || allowed < limit.starting_value;
   }
-  checkup.summary = join(totals, " and ");
-  if (low && checkup.findings.empty()) {
-    checkup.facts.push_back(fmt::format("a busy node needs at least {}", starting_values));
+  result.summary = join(totals, " and ");
+  if (low && result.findings.empty()) {
+    result.facts.push_back(fmt::format("a busy node needs at least {}", starting_values));
   }
-  if (patient.stop.stop_requested()) checkup.facts.emplace_back("there was no time to count every process");
-  return checkup;
+  if (context.stop.stop_requested()) result.facts.emplace_back("there was no time to count every process");
+  return result;
 }
 
 }  // namespace podstage

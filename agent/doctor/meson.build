@@ -1,11 +1,11 @@
 sources = files(
   'boot.cpp',
   'config.cpp',
+  'context.cpp',
   'doctor.cpp',
   'identity.cpp',
   'images.cpp',
   'inotify.cpp',
-  'patient.cpp',
   'pods.cpp',
   'report.cpp',
   'runtime.cpp',

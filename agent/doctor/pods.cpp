@@ -1,9 +1,9 @@
 // "A control-plane pod keeps restarting." Answered without the API server.
 #include <algorithm>
 
-#include "base/yaml.h"
+#include "base/yaml/yaml.h"
 #include "doctor/checks.h"
-#include "reconcile/health.h"
+#include "reconcile/health/health.h"
 
 namespace podstage {
 namespace {
@@ -30,20 +30,20 @@ std::string pod_remedy(const StaticPod& pod) {
 }
 
 // For when containerd cannot be asked: the kubelet names each log after the restart count.
-Result<> read_pod_logs(const Patient& patient, const StaticPod& pod, Checkup& checkup) {
+Result<> read_pod_logs(const DoctorContext& context, const StaticPod& pod, CheckResult& result) {
   const fs::path logs = "/var/log/pods";
-  const std::string uid = manifest_uid(TRY(read_file(patient.root() / pod.manifest.path)));
-  for (const std::string& folder : TRY(list_directory(patient.root() / logs))) {
+  const std::string uid = manifest_uid(TRY(read_file(context.root() / pod.manifest.path)));
+  for (const std::string& folder : TRY(list_directory(context.root() / logs))) {
     if (!folder.starts_with(fmt::format("kube-system_{}-", pod.name)) || !folder.ends_with("_" + uid)) continue;
     unsigned restarts = 0;
-    for (const std::string& name : TRY(list_directory(patient.root() / (logs / folder / pod.name)))) {
+    for (const std::string& name : TRY(list_directory(context.root() / (logs / folder / pod.name)))) {
       restarts = std::max(restarts, parse_integer<unsigned>(fs::path(name).stem().native()).value_or(0));
     }
     if (restarts == 0) continue;
     const fs::path log = logs / folder / pod.name / fmt::format("{}.log", restarts);
-    checkup.warn({.problem = fmt::format("{} has had {}, by its logs", pod.name, counted(restarts, "restart")),
-                  .remedy = pod_remedy(pod)},
-                 last_log_lines(patient.root() / log, log_lines_shown));
+    result.warn({.problem = fmt::format("{} has had {}, by its logs", pod.name, counted(restarts, "restart")),
+                 .remedy = pod_remedy(pod)},
+                last_log_lines(context.root() / log, log_lines_shown));
   }
   return {};
 }
@@ -60,95 +60,95 @@ std::optional<Container> short_lived_before(const Container& newest, const std::
 }
 
 // Without the stop token, so that a pod which hangs until time is up can still be quoted.
-Strings last_words_of(const Patient& patient, const Container& container) {
-  return PodView(patient.root(), patient.config()).last_lines(container, log_lines_shown);
+Strings last_lines_of(const DoctorContext& context, const Container& container) {
+  return PodView(context.root(), context.config()).last_lines(container, log_lines_shown);
 }
 
-Checkup judge_pod(const Patient& patient, const PodView& view, const std::vector<Container>& containers,
-                  const StaticPod& pod) {
-  Checkup checkup;
+CheckResult judge_pod(const DoctorContext& context, const PodView& view, const std::vector<Container>& containers,
+                      const StaticPod& pod) {
+  CheckResult result;
   Health health = view.health(pod);
   if (!health.container) {
-    checkup.fault({.problem = fmt::format("{} does not run: {}", pod.name, health.detail),
-                   .remedy = "mend the problems above, or look for its name in the kubelet's log"});
-    return checkup;
+    result.fault({.problem = fmt::format("{} does not run: {}", pod.name, health.detail),
+                  .remedy = "mend the problems above, or look for its name in the kubelet's log"});
+    return result;
   }
   if (health.detail == interrupted().value().problem) health.detail = pod.health_url + " does not answer in time";
   const std::string restarts = counted(health.container->attempt, "restart");
   if (!health.healthy()) {
-    checkup.fault({.problem = fmt::format("{} is not healthy, after {}: {}", pod.name, restarts, health.detail),
-                   .remedy = pod_remedy(pod)},
-                  last_words_of(patient, *health.container));
+    result.fault({.problem = fmt::format("{} is not healthy, after {}: {}", pod.name, restarts, health.detail),
+                  .remedy = pod_remedy(pod)},
+                 last_lines_of(context, *health.container));
   } else if (const auto before = short_lived_before(*health.container, containers)) {
-    checkup.warn(
+    result.warn(
         {.problem = fmt::format("{} keeps restarting: {} so far", pod.name, restarts), .remedy = pod_remedy(pod)},
-        last_words_of(patient, *before));
+        last_lines_of(context, *before));
   } else if (health.container->attempt > 0) {
-    checkup.facts.push_back(fmt::format("{} has had {}", pod.name, restarts));
+    result.facts.push_back(fmt::format("{} has had {}", pod.name, restarts));
   }
-  return checkup;
+  return result;
 }
 
 }  // namespace
 
-Result<Checkup> examine_manifests(const Patient& patient) {
-  const fs::path folder = patient.layout().pod_manifests();
-  Strings names = TRY(list_directory(patient.root() / folder));
+Result<CheckResult> examine_manifests(const DoctorContext& context) {
+  const fs::path folder = context.layout().pod_manifests();
+  Strings names = TRY(list_directory(context.root() / folder));
   // The kubelet reads every other file, whatever its suffix.
   std::erase_if(names, [&](const std::string& name) {
-    const auto status = stat_path(patient.root() / (folder / name));
+    const auto status = stat_path(context.root() / (folder / name));
     return name.starts_with('.') || !status || !S_ISREG(status->st_mode);
   });
   // A copy has a longer name than its original, as a rule.
   std::ranges::stable_sort(names, {}, &std::string::size);
-  Checkup checkup{.summary = fmt::format("{}, each for a pod of its own", counted(names.size(), "file"))};
+  CheckResult result{.summary = fmt::format("{}, each for a pod of its own", counted(names.size(), "file"))};
   std::map<std::string, std::string> definers;
   for (const Component component : all_components) {
     const std::string name = fmt::format("{}.yaml", name_of(component));
     if (has_item(names, name)) definers.emplace(fmt::format("kube-system/{}", name_of(component)), name);
   }
   for (const std::string& name : names) {
-    const auto pod = pod_defined_in(patient.root(), folder / name);
+    const auto pod = pod_defined_in(context.root(), folder / name);
     if (!pod) {
-      checkup.warn({pod.error().origin, pod.error().problem, fmt::format("mend it, or move it out of {}", folder)});
+      result.warn({pod.error().origin, pod.error().problem, fmt::format("mend it, or move it out of {}", folder)});
     } else if (const std::string& first = definers.emplace(*pod, name).first->second; first != name) {
-      checkup.fault({Origin{folder / name},
-                     fmt::format("it defines the same pod as {} ({}), and the kubelet may run either", first, *pod),
-                     fmt::format("move it out of {}", folder)});
+      result.fault({Origin{folder / name},
+                    fmt::format("it defines the same pod as {} ({}), and the kubelet may run either", first, *pod),
+                    fmt::format("move it out of {}", folder)});
     }
   }
-  return checkup;
+  return result;
 }
 
-Result<Checkup> examine_pods(const Patient& patient) {
-  if (!patient.has_started && !path_exists(patient.root() / patient.layout().pod_manifests())) {
+Result<CheckResult> examine_pods(const DoctorContext& context) {
+  if (!context.has_started && !path_exists(context.root() / context.layout().pod_manifests())) {
     return skipped("the node has never started");
   }
-  const StaticPods pods = render_pods(patient.config(), TRY(gather_pod_facts(patient.root(), patient.config())));
-  const PodView view(patient.root(), patient.config(), patient.stop);
+  const StaticPods pods = render_pods(context.config(), TRY(gather_pod_facts(context.root(), context.config())));
+  const PodView view(context.root(), context.config(), context.stop);
   const auto containers = view.containerd() ? list_containers(*view.containerd()).value_or(std::vector<Container>{})
                                             : std::vector<Container>{};
-  Checkup checkup{.summary = fmt::format("{} healthy", counted(pods.pods.size(), "static pod"))};
-  const bool by_logs = !view.containerd() || (containers.empty() && !patient.root().is_host());
-  if (by_logs) checkup = skipped(view.containerd() ? "no kubelet runs under --root" : "containerd does not answer");
+  CheckResult result{.summary = fmt::format("{} healthy", counted(pods.pods.size(), "static pod"))};
+  const bool by_logs = !view.containerd() || (containers.empty() && !context.root().is_host());
+  if (by_logs) result = skipped(view.containerd() ? "no kubelet runs under --root" : "containerd does not answer");
   // Side by side, so that one pod which hangs does not use up the time of the others.
-  std::vector<std::future<Checkup>> judged;
+  std::vector<std::future<CheckResult>> judged;
   for (const StaticPod& pod : pods.pods) {
-    if (!path_exists(patient.root() / pod.manifest.path)) {
-      checkup.warn({Origin{pod.manifest.path}, fmt::format("{} has no manifest", pod.name),
-                    fmt::format("unless it was moved away on purpose, restart {}", patient.unit())});
+    if (!path_exists(context.root() / pod.manifest.path)) {
+      result.warn({Origin{pod.manifest.path}, fmt::format("{} has no manifest", pod.name),
+                   fmt::format("unless it was moved away on purpose, restart {}", context.unit())});
     } else if (by_logs) {
-      TRY(read_pod_logs(patient, pod, checkup));
+      TRY(read_pod_logs(context, pod, result));
     } else {
-      judged.push_back(std::async(std::launch::async, [&] { return judge_pod(patient, view, containers, pod); }));
+      judged.push_back(std::async(std::launch::async, [&] { return judge_pod(context, view, containers, pod); }));
     }
   }
   for (auto& future : judged) {
-    const Checkup one = future.get();
-    checkup.findings.insert(checkup.findings.end(), one.findings.begin(), one.findings.end());
-    checkup.facts.insert(checkup.facts.end(), one.facts.begin(), one.facts.end());
+    const CheckResult one = future.get();
+    result.findings.insert(result.findings.end(), one.findings.begin(), one.findings.end());
+    result.facts.insert(result.facts.end(), one.facts.begin(), one.facts.end());
   }
-  return checkup;
+  return result;
 }
 
 }  // namespace podstage

@@ -26,46 +26,46 @@ std::string printable(std::string text) {
 
 }  // namespace
 
-std::string checkups_text(const std::vector<Checkup>& checkups, bool coloured) {
+std::string results_text(const std::vector<CheckResult>& results, bool coloured) {
   std::string text;
   const auto below = [&](std::string_view label, const std::string& line) {
     text += fmt::format("{:11}{}{}\n", "", label, printable(line));
   };
-  for (const Checkup& checkup : checkups) {
+  for (const CheckResult& result : results) {
     const auto headline = [&](Verdict verdict, const std::string& message) {
       const VerdictStyle style = style_of(verdict);
       const std::string word = fmt::format("{:8}", style.word);
       text += fmt::format("{} {:14} {}\n", coloured ? fmt::format("\033[{}m{}\033[0m", style.colour, word) : word,
-                          checkup.name, printable(message));
+                          result.name, printable(message));
     };
-    if (checkup.findings.empty()) headline(checkup.verdict(), checkup.summary);
-    for (const auto& [verdict, error, evidence] : checkup.findings) {
+    if (result.findings.empty()) headline(result.verdict(), result.summary);
+    for (const auto& [verdict, error, evidence] : result.findings) {
       headline(verdict, describe(Error{.origin = error.origin, .problem = error.problem}));
       for (const std::string& line : evidence) below("| ", line);
       if (!error.remedy.empty()) below("fix: ", error.remedy);
     }
-    for (const std::string& fact : checkup.facts) below("", fact);
+    for (const std::string& fact : result.facts) below("", fact);
   }
   return text;
 }
 
-Json checkups_json(const std::vector<Checkup>& checkups) {
+Json results_json(const std::vector<CheckResult>& results) {
   Json list = Json::array();
-  for (const Checkup& checkup : checkups) {
+  for (const CheckResult& result : results) {
     Json findings = Json::array();
-    for (const Finding& finding : checkup.findings) {
+    for (const Finding& finding : result.findings) {
       Json entry = finding.error;
       entry["status"] = style_of(finding.verdict).word;
       entry["evidence"] = finding.evidence;
       findings.push_back(std::move(entry));
     }
-    list.push_back({{"name", checkup.name},
-                    {"status", style_of(checkup.verdict()).word},
-                    {"summary", checkup.findings.empty() ? checkup.summary : checkup.findings.front().error.problem},
-                    {"facts", checkup.facts},
+    list.push_back({{"name", result.name},
+                    {"status", style_of(result.verdict()).word},
+                    {"summary", result.findings.empty() ? result.summary : result.findings.front().error.problem},
+                    {"facts", result.facts},
                     {"findings", findings}});
   }
-  const Verdict worst = worst_of(checkups);
+  const Verdict worst = worst_of(results);
   return {{"status", style_of(worst == Verdict::skipped ? Verdict::ok : worst).word}, {"checks", list}};
 }
 

@@ -31,9 +31,9 @@ void send_message(const Fd& socket, const Json& message) {
   ::send(socket.get(), text.data(), text.size(), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-bool has_message(const Fd& socket, int patience_milliseconds) {
+bool has_message(const Fd& socket, int timeout_milliseconds) {
   pollfd watched{.fd = socket.get(), .events = POLLIN};
-  return ::poll(&watched, 1, patience_milliseconds) > 0;
+  return ::poll(&watched, 1, timeout_milliseconds) > 0;
 }
 
 // Empty if the other side has gone.
@@ -53,7 +53,7 @@ Result<std::optional<std::string>> ask_service(const Root& root, const ControlRe
   Json message{{"command", request.kind == ControlRequest::Kind::reload ? "reload" : "rollback"}};
   if (request.generation) message["generation"] = *request.generation;
   send_message(socket, message);
-  while (!has_message(socket, /*patience_milliseconds=*/200)) {
+  while (!has_message(socket, /*timeout_milliseconds=*/200)) {
     if (stop.stop_requested()) return fail("interrupted", "the service goes on; `podstage status` shows the outcome");
   }
   const std::string answer = receive_message(socket);
@@ -84,7 +84,7 @@ ControlSocket::~ControlSocket() { ::unlink(path_.c_str()); }
 
 void ControlSocket::accept() {
   const auto client = std::make_shared<Fd>(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-  if (!*client || !has_message(*client, /*patience_milliseconds=*/1000)) return;
+  if (!*client || !has_message(*client, /*timeout_milliseconds=*/1000)) return;
   const Reply reply = [client](const Result<std::string>& outcome) {
     send_message(*client, outcome ? Json{{"outcome", *outcome}} : Json{{"error", outcome.error()}});
   };

@@ -1,6 +1,1 @@
-sources = files(
-  'control.cpp',
-  'service.cpp',
-  'watches.cpp',
-  'worker.cpp',
-)
+sources = files('control.cpp', 'job_queue.cpp', 'service.cpp', 'watches.cpp')

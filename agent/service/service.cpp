@@ -4,12 +4,12 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/lock.h"
-#include "pki/worker.h"
-#include "reconcile/preview.h"
-#include "reconcile/reconciler.h"
+#include "node/pki/worker.h"
+#include "reconcile/apply/reconciler.h"
+#include "reconcile/preview/preview.h"
 #include "service/control.h"
+#include "service/job_queue.h"
 #include "service/watches.h"
-#include "service/worker.h"
 
 namespace podstage {
 namespace {
@@ -23,7 +23,7 @@ constexpr std::chrono::seconds longest_retry{60};
 
 class Service {
  public:
-  Service(Request request, bool supervised)
+  Service(InputSources request, bool supervised)
       : request_(std::move(request)),
         supervised_(supervised),
         retry_(loop_, [this] { ready_ ? keep_up() : boot(); }),
@@ -58,7 +58,7 @@ class Service {
   }
 
  private:
-  using Outcome = Worker::Outcome;
+  using Outcome = JobQueue::Outcome;
   using Pass = std::function<Outcome(const Occasion&)>;
 
   // Until the node is up, a pass may wait for ever, so a newer one takes its place.
@@ -129,10 +129,10 @@ class Service {
     if (const auto marked = write_file(request_.root / running_marker, ""); !marked) {
       log::warning(event::none, marked.error());
     }
-    const Ledger ledger = Store::last_used(request_.root).read().value_or(Ledger{});
-    const std::string node = ledger.current ? headline(ledger) : "podstage";
+    const StoredState stored = Store::last_used(request_.root).read().value_or(StoredState{});
+    const std::string node = stored.current ? headline(stored) : "podstage";
     log::info(event::node_ready, fmt::format("ready after {}: {}", since_start_.text(), node),
-              {.generation = ledger.state.current});
+              {.generation = stored.state.current});
     sd_notify(0, "READY=1");
   }
 
@@ -144,15 +144,15 @@ class Service {
       reconciler_.complaints().error(event::pass_failed, inputs.error());
       return;
     }
-    const Standing standing = standing_of(*inputs);
+    const ConfigStatus standing = config_status_of(*inputs);
     for (const Error& drift : standing.drift) {
       if (!has_item(drift_, drift)) log::warning(event::drift, drift);
     }
     drift_ = standing.drift;
 
     const std::string text = describe(standing);
-    const bool settled = standing.kind == Standing::Kind::applied;
-    log::status(fmt::format("{}{}", headline(inputs->ledger), settled ? "" : "; " + text));
+    const bool settled = standing.kind == ConfigStatus::Kind::applied;
+    log::status(fmt::format("{}{}", headline(inputs->stored), settled ? "" : "; " + text));
     // The values too, as the text may be the same for two edits of one key.
     const bool is_news = text != standing_ || !changed_keys(checked_, inputs->merged).empty();
     standing_ = text;
@@ -161,12 +161,12 @@ class Service {
     ::malloc_trim(0);
   }
 
-  void react(const Standing& standing, bool auto_apply) {
-    if (standing.kind == Standing::Kind::applied) reconciler_.complaints().forget();
-    if (standing.kind == Standing::Kind::rejected) {
+  void react(const ConfigStatus& standing, bool auto_apply) {
+    if (standing.kind == ConfigStatus::Kind::applied) reconciler_.complaints().forget();
+    if (standing.kind == ConfigStatus::Kind::rejected) {
       reconciler_.complaints().error(event::config_invalid, *standing.error);
     }
-    if (standing.kind != Standing::Kind::pending) return;
+    if (standing.kind != ConfigStatus::Kind::pending) return;
     if (auto_apply) return submit(Asker::auto_apply, std::bind_front(&Reconciler::apply_files, &reconciler_));
     log::info(event::config_pending, fmt::format("{}; apply it with `systemctl reload podstage-{}`", describe(standing),
                                                  name_of(*request_.role)));
@@ -190,17 +190,17 @@ class Service {
   }
 
   [[nodiscard]] bool has_generation() const {
-    return Store::last_used(request_.root).read().value_or(Ledger{}).newest() != nullptr;
+    return Store::last_used(request_.root).read().value_or(StoredState{}).newest() != nullptr;
   }
 
-  static std::string headline(const Ledger& ledger) {
-    if (!ledger.current) return "nothing is applied";
-    const Recipe& recipe = ledger.current->recipe;
-    return fmt::format("{} {}, {}, generation {}", name_of(recipe.merged.role), recipe.host.node_name,
-                       recipe.release.version.text(), ledger.current->number);
+  static std::string headline(const StoredState& stored) {
+    if (!stored.current) return "nothing is applied";
+    const NodeSpec& spec = stored.current->spec;
+    return fmt::format("{} {}, {}, generation {}", name_of(spec.merged.role), spec.host.node_name,
+                       spec.release.version.text(), stored.current->number);
   }
 
-  Request request_;
+  InputSources request_;
   bool supervised_;
   Stopwatch since_start_;
   bool ready_ = false;
@@ -219,12 +219,12 @@ class Service {
   Timer retry_;
   Watches watches_;
   Reconciler reconciler_;
-  Worker worker_;
+  JobQueue worker_;
 };
 
 }  // namespace
 
-Result<bool> run_service(const Request& request, bool supervised, const std::stop_token& stop) {
+Result<bool> run_service(const InputSources& request, bool supervised, const std::stop_token& stop) {
   ::mallopt(M_ARENA_MAX, 1);  // malloc_trim() gives back the end of the first arena only.
   const WriterLock lock = TRY(WriterLock::take(request.root, name_of(*request.role)));
   return Service(request, supervised).run(stop);

@@ -2,7 +2,7 @@
 
 #include "base/log.h"
 #include "cluster/objects.h"
-#include "pki/worker.h"
+#include "node/pki/worker.h"
 
 namespace podstage {
 namespace {
@@ -49,14 +49,14 @@ void Watches::follow_node(const DesiredNode& node) {
 
   const std::pair wanted{layout.images(), node.config.runtime_socket()};
   if (kept_ == wanted) return;
-  auto keeper = ImageKeeper::start(loop_, root_, node.config, callbacks_.on_images);
+  auto keeper = ImageWatch::start(loop_, root_, node.config, callbacks_.on_images);
   if (!keeper) return log::warning(event::none, keeper.error());
-  keeper_ = std::move(*keeper);
+  image_watch_ = std::move(*keeper);
   kept_ = wanted;
 }
 
 void Watches::image_pass_ended(const Result<PreloadReport>& outcome) {
-  if (keeper_) keeper_->passed(outcome);
+  if (image_watch_) image_watch_->passed(outcome);
 }
 
 }  // namespace podstage

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "base/watch.h"
-#include "preload/keeper.h"
-#include "reconcile/desired.h"
+#include "images/preload/image_watch.h"
+#include "reconcile/desired/desired.h"
 
 namespace podstage {
 
@@ -13,7 +13,7 @@ class Watches {
     Callback on_inputs;     // A configuration file has changed.
     Callback on_manifests;  // A manifest has, or a file that a pod mounts.
     Callback on_upkeep;     // A renewal is due, or new credentials or cluster objects have arrived.
-    Callback on_images;     // See ImageKeeper.
+    Callback on_images;     // See ImageWatch.
   };
 
   Watches(EventLoop& loop, Root root, Callbacks callbacks);
@@ -38,7 +38,7 @@ class Watches {
   Group upkeep_;
   Timer renewal_;
   std::pair<fs::path, fs::path> kept_;  // The keeper's folder and socket.
-  std::unique_ptr<ImageKeeper> keeper_;
+  std::unique_ptr<ImageWatch> image_watch_;
 };
 
 }  // namespace podstage

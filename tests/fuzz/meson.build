@@ -1,7 +1,7 @@
 # Needs clang; `./dev test-deep fuzz` builds and runs it. Only the folders that hold parsers are compiled.
 parser_libraries = []
 foreach library : layer_libraries
-  if library.name() in ['base', 'release', 'settings', 'images', 'registry']
+  if library.name() in ['base', 'base_yaml', 'base_net', 'config_release', 'config_settings', 'oci', 'images_registry']
     parser_libraries += library
   endif
 endforeach

@@ -7,12 +7,12 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/utf8.h"
-#include "base/yaml.h"
-#include "images/archive.h"
-#include "images/names.h"
-#include "registry/hosts.h"
-#include "registry/session.h"
-#include "settings/settings.h"
+#include "base/yaml/yaml.h"
+#include "config/settings/settings.h"
+#include "images/registry/hosts.h"
+#include "images/registry/session.h"
+#include "oci/archive.h"
+#include "oci/names.h"
 
 namespace podstage {
 namespace {

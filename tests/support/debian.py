@@ -10,7 +10,7 @@ KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 # What a small cloud image has, and the libraries that podstage's package depends on.
 MACHINE_PACKAGES = """
     systemd dbus kmod procps iproute2 iptables containernetworking-plugins ca-certificates cloud-init zstd
-    libarchive13 libcurl4 libfmt9 libre2-9 libtomlplusplus3 libyaml-cpp0.7
+    libarchive13 libcurl4 libfmt9 libgrpc++1.51 libprotobuf32 libre2-9 libspdlog1.10 libtomlplusplus3 libyaml-cpp0.7
 """.split()
 
 

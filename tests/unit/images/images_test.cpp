@@ -1,5 +1,5 @@
-#include "images/archive.h"
-#include "images/names.h"
+#include "oci/archive.h"
+#include "oci/names.h"
 #include "support/checks.h"
 
 namespace podstage::test {

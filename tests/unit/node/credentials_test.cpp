@@ -2,8 +2,8 @@
 
 #include "base/json.h"
 #include "fixture.h"
-#include "pki/worker.h"
-#include "pki/x509.h"
+#include "node/pki/worker.h"
+#include "node/pki/x509.h"
 
 namespace podstage::test {
 namespace {

@@ -1,9 +1,9 @@
-#include "node/daemons.h"
+#include "node/daemons/daemons.h"
 
 #include "base/json.h"
-#include "base/yaml.h"
+#include "base/yaml/yaml.h"
 #include "fixture.h"
-#include "registry/registries.h"
+#include "images/registry/registries.h"
 
 namespace podstage::test {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "../support/checks.h"
 #include "../support/scratch.h"
-#include "host/node_config.h"
+#include "config/host/node_config.h"
 
 namespace podstage::test {
 

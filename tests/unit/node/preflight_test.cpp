@@ -1,8 +1,8 @@
-#include "node/preflight.h"
+#include "node/preflight/preflight.h"
 
 #include "base/text.h"
 #include "fixture.h"
-#include "node/rke2.h"
+#include "node/preflight/rke2.h"
 
 namespace podstage::test {
 namespace {

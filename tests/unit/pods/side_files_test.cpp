@@ -1,6 +1,6 @@
 #include "base/json.h"
-#include "pods/meaning.h"
-#include "pods/pods.h"
+#include "node/pods/document.h"
+#include "node/pods/pods.h"
 #include "support/checks.h"
 #include "support/scratch.h"
 

@@ -1,4 +1,4 @@
-#include "reconcile/causes.h"
+#include "reconcile/plan/causes.h"
 #include "support/checks.h"
 
 namespace podstage::test {

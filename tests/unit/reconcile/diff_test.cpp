@@ -1,4 +1,4 @@
-#include "reconcile/diff.h"
+#include "reconcile/plan/diff.h"
 
 #include "support/checks.h"
 

@@ -1,4 +1,4 @@
-#include "reconcile/service_environment.h"
+#include "reconcile/inputs/service_environment.h"
 
 #include "support/checks.h"
 

@@ -1,4 +1,4 @@
-#include "registry/hosts.h"
+#include "images/registry/hosts.h"
 
 #include "../support/checks.h"
 #include "../support/scratch.h"

@@ -1,9 +1,9 @@
-#include "registry/registries.h"
+#include "images/registry/registries.h"
 
 #include "../support/checks.h"
 #include "../support/scratch.h"
 #include "base/text.h"
-#include "registry/endpoint.h"
+#include "images/registry/endpoint.h"
 
 namespace podstage::test {
 namespace {

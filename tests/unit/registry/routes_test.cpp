@@ -1,8 +1,8 @@
-#include "registry/routes.h"
+#include "images/registry/routes.h"
 
 #include "../support/checks.h"
-#include "registry/keychain.h"
-#include "registry/session.h"
+#include "images/registry/keychain.h"
+#include "images/registry/session.h"
 
 namespace podstage::test {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/runtimes.h"
+#include "images/runtime/runtimes.h"
 
 #include <archive.h>
 #include <archive_entry.h>

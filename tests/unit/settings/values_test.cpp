@@ -1,8 +1,8 @@
 #include <rapidcheck.h>
 
 #include "base/json.h"
-#include "base/yaml.h"
-#include "settings/units.h"
+#include "base/yaml/yaml.h"
+#include "config/settings/quantities.h"
 #include "support/checks.h"
 
 namespace podstage::test {

@@ -1,0 +1,195 @@
+#include "base/net/http.h"
+
+#include <curl/curl.h>
+
+#include <array>
+
+#include "base/files.h"
+
+namespace podstage {
+namespace {
+
+constexpr std::size_t largest_http_body = 16 * mib;
+
+// What libcurl's callbacks fill in.
+struct Exchange {
+  const HttpRequest& request;
+  CURL* handle = nullptr;
+  HttpResponse response;
+  std::optional<Error> refusal;
+  SteadyClock::time_point deadline;
+};
+
+std::size_t receive_header(char* data, std::size_t /*one*/, std::size_t size, void* context) {
+  Exchange& exchange = *static_cast<Exchange*>(context);
+  const std::string_view line(data, size);
+  if (line.starts_with("HTTP/")) {
+    long status = 0;
+    curl_easy_getinfo(exchange.handle, CURLINFO_RESPONSE_CODE, &status);
+    exchange.response = {.status = static_cast<int>(status)};  // Forgets an interim response.
+  } else if (const auto field = cut(line, ':')) {
+    std::string& value = exchange.response.headers[to_lower(field->first)];
+    value.append(value.empty() ? "" : ", ").append(trim(field->second));
+  }
+  return size;
+}
+
+Result<> take_body(Exchange& exchange, std::string_view bytes) {
+  if (exchange.request.sink && exchange.response.ok()) {
+    TRY(exchange.request.sink(exchange.response, bytes));
+    exchange.deadline = SteadyClock::now() + exchange.request.timeout;
+    return {};
+  }
+  exchange.response.body.append(bytes);
+  if (exchange.response.body.size() <= largest_http_body) return {};
+  return fail(fmt::format("the answer is larger than the limit of {}", format_bytes(largest_http_body)));
+}
+
+std::size_t receive_body(char* data, std::size_t /*one*/, std::size_t size, void* context) {
+  Exchange& exchange = *static_cast<Exchange*>(context);
+  const auto taken = take_body(exchange, {data, size});
+  if (!taken) exchange.refusal = taken.error();
+  return taken ? size : 0;
+}
+
+using HeaderList = Handle<curl_slist, curl_slist_free_all>;
+
+Result<HeaderList> make_header_list(const HttpHeaders& headers) {
+  HeaderList list{curl_slist_append(nullptr, "Expect:")};  // Saves a round trip before a large body.
+  for (const auto& [name, value] : headers) {
+    const std::string line = fmt::format("{}: {}", name, value);
+    if (line.find_first_of(std::string_view("\r\n\0", 3)) != std::string::npos) {
+      return fail(fmt::format("the {} header would hold a line break", name));
+    }
+    curl_slist_append(list.get(), line.c_str());
+  }
+  return list;
+}
+
+Result<> set_tls(CURL* handle, const HttpTls& tls) {
+  std::string authorities;
+  for (const fs::path& file : tls.ca_files) authorities += TRY(read_file(file)) + "\n";
+  curl_blob blob{.data = authorities.data(), .len = authorities.size(), .flags = CURL_BLOB_COPY};
+  // Not the paths compiled into libcurl, which are those of the distribution that built it.
+  for (const CURLoption option : {CURLOPT_CAINFO, CURLOPT_CAPATH, CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH}) {
+    curl_easy_setopt(handle, option, static_cast<const char*>(nullptr));
+  }
+  if (!authorities.empty()) {
+    curl_easy_setopt(handle, CURLOPT_CAINFO_BLOB, &blob);
+    curl_easy_setopt(handle, CURLOPT_PROXY_CAINFO_BLOB, &blob);
+  }
+  if (!tls.certificate_file.empty()) curl_easy_setopt(handle, CURLOPT_SSLCERT, tls.certificate_file.c_str());
+  if (!tls.key_file.empty()) curl_easy_setopt(handle, CURLOPT_SSLKEY, tls.key_file.c_str());
+  curl_easy_setopt(handle, CURLOPT_KEYPASSWD, "");  // An encrypted key must fail, not prompt.
+  curl_easy_setopt(handle, CURLOPT_SSL_VERIFYPEER, tls.verify ? 1L : 0L);
+  curl_easy_setopt(handle, CURLOPT_SSL_VERIFYHOST, tls.verify ? 2L : 0L);
+  return {};
+}
+
+void set_request(CURL* handle, const HttpRequest& request) {
+  curl_easy_setopt(handle, CURLOPT_URL, request.url.c_str());
+  curl_easy_setopt(handle, CURLOPT_PROTOCOLS_STR, "http,https");
+  curl_easy_setopt(handle, CURLOPT_USERAGENT, "podstage");
+  curl_easy_setopt(handle, CURLOPT_PROXY, request.proxy.c_str());
+  curl_easy_setopt(handle, CURLOPT_NOPROXY, "");
+  curl_easy_setopt(handle, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+  curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L);  // A stop does not wait for a hung name lookup.
+  if (request.sink) curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, static_cast<long>(256 * kib));
+  if (request.method == "HEAD") {
+    curl_easy_setopt(handle, CURLOPT_NOBODY, 1L);
+  } else if (request.method != "GET") {
+    curl_easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request.method.c_str());
+    curl_easy_setopt(handle, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+    curl_easy_setopt(handle, CURLOPT_POSTFIELDS, request.body.data());
+  }
+}
+
+// The multi interface, because only it can be woken by a stop request.
+Result<CURLcode> perform(Exchange& exchange, const std::stop_token& stop) {
+  const Handle<CURLM, curl_multi_cleanup> multi{curl_multi_init()};
+  curl_multi_add_handle(multi.get(), exchange.handle);
+  const ScopeGuard detach([&] { curl_multi_remove_handle(multi.get(), exchange.handle); });
+  const std::stop_callback wake(stop, [&] { curl_multi_wakeup(multi.get()); });
+  while (!stop.stop_requested()) {
+    int count = 0;
+    if (const CURLMcode code = curl_multi_perform(multi.get(), &count)) return fail(curl_multi_strerror(code));
+    if (const CURLMsg* done = curl_multi_info_read(multi.get(), &count)) return done->data.result;
+    const auto left = std::chrono::ceil<std::chrono::milliseconds>(exchange.deadline - SteadyClock::now());
+    if (left.count() <= 0) return CURLE_OPERATION_TIMEDOUT;
+    curl_multi_poll(multi.get(), nullptr, 0, static_cast<int>(left.count()), nullptr);
+  }
+  return interrupted();
+}
+
+std::string url_part(CURLU* url, CURLUPart part) {
+  char* text = nullptr;
+  curl_url_get(url, part, &text, 0);
+  const Handle<char, curl_free> owned{text};
+  return text ? text : "";
+}
+
+}  // namespace
+
+std::string HttpResponse::header(std::string_view lower_case_name) const {
+  const auto found = headers.find(lower_case_name);
+  return found == headers.end() ? "" : found->second;
+}
+
+Result<HttpResponse> http_request(const HttpRequest& request, const std::stop_token& stop) {
+  // A query may hold a signature, so errors name only the host.
+  const auto url = parse_url(request.url);
+  if (!url) return fail("the address is not an http or https URL");
+  const HeaderList headers = TRY(make_header_list(request.headers));
+  std::array<char, CURL_ERROR_SIZE> reason{};
+  const Handle<CURL, curl_easy_cleanup> handle{curl_easy_init()};
+  if (!handle) return fail("cannot start libcurl");
+  Exchange exchange{.request = request, .handle = handle.get(), .deadline = SteadyClock::now() + request.timeout};
+  set_request(handle.get(), request);
+  TRY(set_tls(handle.get(), request.tls));
+  curl_easy_setopt(handle.get(), CURLOPT_HTTPHEADER, headers.get());
+  curl_easy_setopt(handle.get(), CURLOPT_ERRORBUFFER, reason.data());
+  curl_easy_setopt(handle.get(), CURLOPT_HEADERFUNCTION, receive_header);
+  curl_easy_setopt(handle.get(), CURLOPT_HEADERDATA, &exchange);
+  curl_easy_setopt(handle.get(), CURLOPT_WRITEFUNCTION, receive_body);
+  curl_easy_setopt(handle.get(), CURLOPT_WRITEDATA, &exchange);
+
+  const CURLcode code = TRY(perform(exchange, stop));
+  if (exchange.refusal) return fail(*exchange.refusal);
+  if (code == CURLE_OPERATION_TIMEDOUT) {
+    return fail(fmt::format("no answer from {} within {}", url->authority(), format_duration(request.timeout)));
+  }
+  // libcurl would quote the proxy's address, password and all.
+  if (std::string_view(reason.data()).starts_with("Unsupported proxy")) {
+    return fail("the proxy's address is not valid",
+                "write it as http://[user:password@]host:port, with special characters percent-encoded");
+  }
+  if (code != CURLE_OK) {
+    return fail(fmt::format("request to {} failed: {}", url->authority(),
+                            reason.front() ? trim(reason.data()) : curl_easy_strerror(code)));
+  }
+  const char* redirect = nullptr;
+  curl_easy_getinfo(handle.get(), CURLINFO_REDIRECT_URL, &redirect);
+  if (redirect) exchange.response.redirect = redirect;
+  return std::move(exchange.response);
+}
+
+std::string url_encode(std::string_view text) {
+  if (text.empty()) return {};  // To libcurl, a length of zero means "measure it".
+  return Handle<char, curl_free>{curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size()))}.get();
+}
+
+std::optional<Url> parse_url(const std::string& text) {
+  const Handle<CURLU, curl_url_cleanup> parsed{curl_url()};
+  if (text.find('\0') != std::string::npos) return std::nullopt;
+  if (curl_url_set(parsed.get(), CURLUPART_URL, text.c_str(), 0) != CURLUE_OK) return std::nullopt;
+  Url url{.scheme = url_part(parsed.get(), CURLUPART_SCHEME),
+          .host = to_lower(url_part(parsed.get(), CURLUPART_HOST)),
+          .port = url_part(parsed.get(), CURLUPART_PORT),
+          .path = url_part(parsed.get(), CURLUPART_PATH),
+          .has_credentials = !url_part(parsed.get(), CURLUPART_USER).empty()};
+  if (url.scheme != "http" && url.scheme != "https") return std::nullopt;
+  return url;
+}
+
+}  // namespace podstage

@@ -1,0 +1,1 @@
+sources = files('address.cpp', 'http.cpp')

@@ -1,0 +1,1 @@
+sources = files('reader.cpp', 'types.cpp', 'writer.cpp')

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "base/net/address.h"
+
+namespace podstage {
+
+// As RKE2 picks them: the default route's interface gives an IPv4 address, then an IPv6 one. Without a default route,
+// the first interface that has an address stands in. Empty if none has.
+[[nodiscard]] IpAddresses detect_addresses();
+
+}  // namespace podstage

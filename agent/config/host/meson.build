@@ -1,0 +1,1 @@
+sources = files('addresses.cpp', 'host_facts.cpp', 'node_config.cpp', 'review.cpp')

@@ -1,0 +1,15 @@
+sources = files(
+  'arguments.cpp',
+  'checks.cpp',
+  'component_settings.cpp',
+  'config_files.cpp',
+  'config_text.cpp',
+  'diagnostic.cpp',
+  'key_table.cpp',
+  'keys.cpp',
+  'merge.cpp',
+  'merged_config.cpp',
+  'quantities.cpp',
+  'settings.cpp',
+  'value_reader.cpp',
+)

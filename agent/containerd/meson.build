@@ -1,2 +1,0 @@
-sources = files('channel.cpp', 'client.cpp', 'content.cpp', 'cri.cpp', 'events.cpp', 'lease.cpp', 'records.cpp', 'snapshots.cpp')
-uses = [wire]

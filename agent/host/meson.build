@@ -1,6 +1,0 @@
-sources = files(
-  'addresses.cpp',
-  'host_facts.cpp',
-  'node_config.cpp',
-  'review.cpp',
-)

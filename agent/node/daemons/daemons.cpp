@@ -1,0 +1,82 @@
+#include "node/daemons/daemons.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "base/yaml/yaml.h"
+#include "node/daemons/daemon_facts.h"
+
+namespace podstage {
+namespace {
+
+// A root without /proc or /sys, as under --root, stands for a usual host.
+Result<bool> has_cgroup_controller(const Root& root, const std::string& name) {
+  if (const auto unified = TRY(read_if_present(root / "/sys/fs/cgroup/cgroup.controllers"))) {
+    return contains(fmt::format(" {} ", trim(*unified)), fmt::format(" {} ", name));
+  }
+  const auto table = TRY(read_if_present(root / "/proc/cgroups"));
+  if (!table) return true;
+  return std::ranges::any_of(split_lines(*table), [&](const std::string& row) {
+    return row.starts_with(name + '\t') && row.ends_with("\t1");
+  });
+}
+
+// Running pods live in one driver's cgroups, so a node keeps the driver that it has.
+Result<std::optional<bool>> systemd_driver_in_use(const Root& root, const NodeConfig& config) {
+  const fs::path path = kubelet_defaults_path(config.layout());
+  const auto documents = parse_yaml(TRY(read_if_present(root / path)).value_or(""), path);
+  if (documents && !documents->empty()) {
+    const YamlNode* driver = documents->front().find("cgroupDriver");
+    const YamlNode* endpoint = documents->front().find("containerRuntimeEndpoint");
+    if (driver != nullptr && (endpoint == nullptr || endpoint->text.ends_with(config.runtime_socket().native()))) {
+      return std::optional{driver->text == "systemd"};
+    }
+  }
+  const std::string toml = TRY(read_if_present(root / containerd_config_path(config.layout()))).value_or("");
+  if (config.owns_containerd() && !toml.starts_with(generated_by_podstage) && contains(toml, "SystemdCgroup")) {
+    return std::optional{contains(toml, "SystemdCgroup = true")};
+  }
+  return std::optional<bool>{};
+}
+
+}  // namespace
+
+Strings daemon_search_path(const NodeConfig& config) {
+  return {
+      config.runtime_folder() / "bin", "/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"};
+}
+
+Environment daemon_environment(const NodeConfig& config) {
+  Environment environment{{"PATH", join(daemon_search_path(config), ":")}};
+  for (const Variable& variable : config.proxy_environment()) {
+    if (to_lower(variable.name).ends_with("_proxy") && !variable.name.starts_with("CONTAINERD_")) {
+      environment.push_back(variable);
+    }
+  }
+  return environment;
+}
+
+Result<CgroupFacts> gather_cgroup_facts(const Root& root, const NodeConfig& config) {
+  CgroupFacts facts;
+  const auto uid_map = TRY(read_if_present(root / "/proc/self/uid_map"));
+  facts.in_user_namespace = uid_map && !trim(*uid_map).ends_with(" 4294967295");
+  facts.has_cpu_controller = TRY(has_cgroup_controller(root, "cpu"));
+  const bool host_suits = TRY(has_cgroup_controller(root, "cpuset")) && !facts.in_user_namespace;
+  facts.systemd_driver = TRY(systemd_driver_in_use(root, config)).value_or(host_suits && config.owns_containerd());
+  return facts;
+}
+
+Result<Daemons> desired_daemons(const Root& root, const NodeConfig& config, const Registries& registries,
+                                const Environment& environment) {
+  const CgroupFacts cgroups = TRY(gather_cgroup_facts(root, config));
+  Daemons daemons;
+  if (config.owns_containerd()) {
+    const ContainerdFacts facts = TRY(gather_containerd_facts(root, config));
+    daemons.containerd = TRY(render_containerd(config, cgroups, facts, registries, environment));
+    daemons.warnings = facts.warnings;
+  }
+  daemons.kubelet = render_kubelet(config, cgroups, TRY(gather_kubelet_facts(root, config)));
+  return daemons;
+}
+
+}  // namespace podstage

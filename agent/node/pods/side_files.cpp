@@ -1,0 +1,110 @@
+#include "node/pods/side_files.h"
+
+#include "base/json.h"
+#include "base/yaml/yaml.h"
+#include "config/release/differences.h"
+#include "node/pods/document.h"
+#include "node/pods/etcd_config.h"
+
+namespace podstage {
+namespace {
+
+Json pod_security_admission(const NodeConfig& config) {
+  Json defaults{{"enforce", "privileged"}, {"enforce-version", "latest"}};
+  Strings exempt;
+  if (config.settings.profile == Profile::cis) {
+    for (const std::string mode : {"enforce", "audit", "warn"}) {
+      defaults[mode] = "restricted";
+      defaults[mode + "-version"] = "latest";
+    }
+    exempt = {"kube-system"};
+    if (!since::cis_operator_not_exempt.covers(config.release.version)) exempt.emplace_back("cis-operator-system");
+    if (since::compliance_operator_exempt.covers(config.release.version)) {
+      exempt.emplace_back("compliance-operator-system");
+    }
+    exempt.emplace_back("tigera-operator");
+  }
+  const Json configuration{
+      {"apiVersion", "pod-security.admission.config.k8s.io/v1beta1"},
+      {"kind", "PodSecurityConfiguration"},
+      {"defaults", defaults},
+      {"exemptions", {{"usernames", Json::array()}, {"runtimeClasses", Json::array()}, {"namespaces", exempt}}}};
+  return {{"apiVersion", "apiserver.config.k8s.io/v1"},
+          {"kind", "AdmissionConfiguration"},
+          {"plugins", Json::array({{{"name", "PodSecurity"}, {"configuration", configuration}}})}};
+}
+
+Json silent_audit_policy() {
+  return {{"apiVersion", "audit.k8s.io/v1"}, {"kind", "Policy"}, {"rules", Json::array({{{"level", "None"}}})}};
+}
+
+// RKE2's goes through the supervisor on port 9345, which podstage does not have.
+Json direct_egress() {
+  return {{"apiVersion", "apiserver.k8s.io/v1beta1"},
+          {"kind", "EgressSelectorConfiguration"},
+          {"egressSelections", Json::array({{{"name", "cluster"}, {"connection", {{"proxyProtocol", "Direct"}}}}})}};
+}
+
+Json cloud_config(const NodeConfig& config, const PodFacts& facts) {
+  const Settings& settings = config.settings;
+  const std::string& registry = settings.system_default_registry;
+  const std::string repository = fmt::format("{}{}rancher/klipper-lb:", registry, registry.empty() ? "" : "/");
+  std::string image = repository + "v0.4.17";
+  // The tag varies between releases. While nothing runs that image, it is no reason to restart the pod.
+  if (const auto old = facts.files.find(cloud_config_file(config.layout()));
+      old != facts.files.end() && !settings.servicelb) {
+    const std::string old_image = text_at(read_document(old->second), "/lbImage");
+    if (old_image.starts_with(repository)) image = old_image;
+  }
+  return {{"lbDefaultPriorityClassName", "system-node-critical"},
+          {"lbEnabled", settings.servicelb},
+          {"lbImage", image},
+          {"lbNamespace", settings.servicelb_namespace},
+          {"nodeEnabled", config.builtin_cloud_controller()},
+          {"rootless", false}};
+}
+
+}  // namespace
+
+std::vector<SideFile> side_files(const NodeConfig& config, const PodFacts& facts) {
+  const Settings& settings = config.settings;
+  const Layout& layout = config.layout();
+  constexpr auto never = ManagedFile::Rewrite::never;
+  std::vector<SideFile> files;
+  if (settings.pod_security_admission.empty()) {
+    files.push_back(
+        {{.path = admission_file(settings), .content = to_yaml(pod_security_admission(config)), .directory_mode = 0755},
+         Component::kube_apiserver});
+  }
+  if (config.is_server()) {
+    files.push_back({{egress_file(layout), pretty_json(direct_egress())}, Component::kube_apiserver});
+    files.push_back(
+        {{cloud_config_file(layout), pretty_json(cloud_config(config, facts))}, Component::cloud_controller_manager});
+  }
+  if (config.runs(Component::kube_apiserver) && !settings.audit_policy_file.empty()) {
+    files.push_back({{.path = settings.audit_policy_file,
+                      .content = to_yaml(silent_audit_policy()),
+                      .directory_mode = 0755,
+                      .rewrite = never}});
+  }
+  if (config.runs(Component::etcd)) {
+    const auto owner = config.etcd_owner();
+    files.push_back({{.path = etcd_name_file(layout),
+                      .content = etcd_member_name(config, facts),
+                      .owner = owner,
+                      .rewrite = never}});
+    files.push_back({{.path = etcd_config_file(layout), .content = to_yaml(etcd_config(config, facts)), .owner = owner},
+                     Component::etcd});
+  }
+
+  for (auto& [file, reader] : files) {
+    const auto old = facts.files.find(file.path);
+    if (old != facts.files.end() &&
+        (file.rewrite == never || read_document(old->second) == read_document(file.content))) {
+      file.content = old->second;
+    }
+  }
+  return files;
+}
+
+}  // namespace podstage

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "node/pods/pods.h"
+
+// The generated files that static pods read.
+namespace podstage {
+
+[[nodiscard]] inline fs::path admission_file(const Settings& settings) {
+  return settings.pod_security_admission.empty() ? fs::path(rke2_etc) / "rke2-pss.yaml"
+                                                 : settings.pod_security_admission;
+}
+[[nodiscard]] inline fs::path egress_file(const Layout& layout) {
+  return layout.server() / "etc/egress-selector-config.yaml";
+}
+[[nodiscard]] inline fs::path cloud_config_file(const Layout& layout) {
+  return layout.server() / "etc/cloud-config.yaml";
+}
+[[nodiscard]] inline fs::path encryption_file(const Layout& layout) { return layout.cred() / "encryption-config.json"; }
+[[nodiscard]] inline fs::path etcd_config_file(const Layout& layout) { return layout.etcd() / "config"; }
+[[nodiscard]] inline fs::path etcd_name_file(const Layout& layout) { return layout.etcd() / "name"; }
+
+struct SideFile {
+  ManagedFile file;
+  std::optional<Component> reader;  // Empty for those that are written once and then belong to the node.
+};
+
+// A file that is never rewritten, or that means the same as the one in `facts`, has that one's bytes.
+[[nodiscard]] std::vector<SideFile> side_files(const NodeConfig& config, const PodFacts& facts);
+
+}  // namespace podstage

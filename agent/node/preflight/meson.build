@@ -1,0 +1,1 @@
+sources = files('ports.cpp', 'preflight.cpp', 'rke2.cpp')

@@ -1,0 +1,1 @@
+sources = files('host_setup.cpp', 'sysctl.cpp')

@@ -1,0 +1,8 @@
+sources = files(
+  'archive.cpp',
+  'image.cpp',
+  'manifest.cpp',
+  'names.cpp',
+  'simple_layer.cpp',
+  'tar_reader.cpp',
+)

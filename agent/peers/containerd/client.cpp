@@ -1,0 +1,64 @@
+#include "peers/containerd/client.h"
+
+#include "peers/containerd/channel.h"
+
+namespace podstage {
+namespace {
+
+Result<std::string> ask_version(const Channel& channel) {
+  wire::VersionReply reply;
+  TRY(channel.check(channel.call("/containerd.services.version.v1.Version/Version", wire::Empty{}, &reply),
+                    "get containerd's version"));
+  return reply.version();
+}
+
+}  // namespace
+
+Result<Containerd> Containerd::connect(const fs::path& socket, const std::stop_token& stop, const Options& options) {
+  const auto attempt = [&]() -> Result<Containerd> {
+    auto channel = std::make_shared<Channel>(TRY(Channel::open(socket)));
+    channel->stop = stop;
+    channel->timeout = options.timeout;
+    Containerd containerd(channel);
+    containerd.version_ = TRY(in_context(socket.native(), ask_version(*channel)));
+    return containerd;
+  };
+  const Stopwatch waited;
+  for (;;) {
+    auto containerd = attempt();
+    if (containerd) return containerd;
+    if (stop.stop_requested()) return interrupted();
+    if (waited.elapsed() >= options.wait_for_start) {
+      Error& error = containerd.error();
+      if (error.remedy.empty()) error.remedy = "start containerd, or correct container-runtime-endpoint if it is set";
+      return containerd;
+    }
+    // Often at first, as containerd starts within a tenth of a second.
+    using namespace std::chrono_literals;
+    TRY(pause_for(std::clamp<Duration>(waited.elapsed() / 10, 5ms, 1s), stop));
+  }
+}
+
+Result<Containerd> Containerd::connect(const fs::path& socket, const std::stop_token& stop) {
+  return connect(socket, stop, {});
+}
+
+Result<> Containerd::ping() const {
+  TRY(ask_version(channel()));
+  return {};
+}
+
+Result<std::vector<Plugin>> list_plugins(const Containerd& containerd) {
+  const Channel& channel = containerd.channel();
+  wire::PluginList reply;
+  TRY(channel.check(channel.call("/containerd.services.introspection.v1.Introspection/Plugins", wire::Empty{}, &reply),
+                    "list containerd's plugins"));
+  std::vector<Plugin> plugins;
+  for (const auto& plugin : reply.plugins()) {
+    const std::string& error = plugin.failure().message();
+    plugins.push_back({plugin.type(), plugin.id(), error, contains(error, "skip plugin")});
+  }
+  return plugins;
+}
+
+}  // namespace podstage

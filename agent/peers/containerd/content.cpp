@@ -1,0 +1,157 @@
+#include "peers/containerd/content.h"
+
+#include <fcntl.h>
+
+#include "base/files.h"
+#include "peers/containerd/channel.h"
+
+namespace podstage {
+namespace {
+
+constexpr std::string_view content_store = "io.containerd.content.v1.content";
+constexpr std::size_t upload_piece = 2 * mib;
+// Every piece gets a reply. Waiting for each would halve the rate; never reading them would stall the stream.
+constexpr int unanswered_pieces = 2;
+
+std::string content_method(std::string_view name) {
+  return fmt::format("/containerd.services.content.v1.Content/{}", name);
+}
+
+StoredBlob stored_blob(const wire::Blob& blob) {
+  return {static_cast<std::uint64_t>(blob.size()), from_wire(blob.labels())};
+}
+
+// In steps, as one fsync of a large file could not be interrupted.
+Result<> sync_blob(const BlobFile& file, const Fd& data, const std::stop_token& stop) {
+  constexpr off_t step = 32 * mib;
+  for (off_t offset = 0; std::cmp_less(offset + step, file.size); offset += step) {
+    if (stop.stop_requested()) return interrupted();
+    if (::sync_file_range(data.get(), offset, step, SYNC_FILE_RANGE_WRITE_AND_WAIT) != 0) {
+      return path_failure("sync", file.path);
+    }
+  }
+  if (::fchmod(data.get(), 0444) != 0 || ::fsync(data.get()) != 0) return path_failure("sync", file.path);
+  return {};
+}
+
+// A hard link in containerd's content store, which goes again unless containerd adopts it.
+class Placement {
+ public:
+  Placement() = default;
+  Placement(const Placement&) = delete;
+  Placement& operator=(const Placement&) = delete;
+  ~Placement() { withdraw(); }
+
+  // Fails only if the data cannot be synced. A link that cannot be made leaves the blob to be streamed.
+  Result<> offer(const BlobFile& file, const Fd& data, const fs::path& containerd_root, const std::stop_token& stop) {
+    if (!path_exists(containerd_root / content_store)) return {};
+    TRY(sync_blob(file, data, stop));
+    const fs::path link = blob_path(containerd_root, file.digest);
+    TRY(make_directories(link.parent_path()));
+    if (::link(file.path.c_str(), link.c_str()) != 0) return {};
+    link_ = link;
+    return sync_directory(link.parent_path());
+  }
+
+  void withdraw() {
+    if (!link_.empty()) ::unlink(std::exchange(link_, {}).c_str());
+  }
+  bool keep() { return !std::exchange(link_, {}).empty(); }
+
+ private:
+  fs::path link_;
+};
+
+// Stops early, without an error, if the call ends.
+Result<> stream_data(Call& call, const BlobFile& file, const Fd& data) {
+  wire::Write piece;
+  wire::WriteReply reply;
+  piece.set_action(wire::Write::WRITE);
+  std::uint64_t offset = 0;
+  for (int sent = 1; offset < file.size; ++sent) {
+    std::string& bytes = *piece.mutable_data();
+    bytes.resize(std::min<std::uint64_t>(upload_piece, file.size - offset));
+    const ssize_t count = TEMP_FAILURE_RETRY(::read(data.get(), bytes.data(), bytes.size()));
+    if (count <= 0) return os_failure(count < 0 ? errno : EIO, fmt::format("read {}", file.path));
+    bytes.resize(static_cast<std::size_t>(count));
+    piece.set_offset(static_cast<std::int64_t>(offset));
+    offset += bytes.size();
+    if (!call.send(piece) || (sent > unanswered_pieces && !call.receive(reply))) break;
+  }
+  return {};
+}
+
+}  // namespace
+
+fs::path blob_path(const fs::path& containerd_root, const std::string& digest) {
+  return containerd_root / content_store / "blobs/sha256" / hex_of(digest);
+}
+
+Result<StoredBlobs> list_blobs(const Containerd& containerd) {
+  const Channel& channel = containerd.channel();
+  Call call(channel, content_method("List"), channel.timeout);
+  call.send(wire::Empty{}, /*is_last=*/true);
+  StoredBlobs blobs;
+  for (wire::BlobList reply; call.receive(reply);) {
+    for (const wire::Blob& blob : reply.blobs()) blobs[blob.digest()] = stored_blob(blob);
+  }
+  TRY(channel.check(call.finish(), "list containerd's blobs"));
+  return blobs;
+}
+
+Result<std::optional<StoredBlob>> find_blob(const Containerd& containerd, const std::string& digest) {
+  const Channel& channel = containerd.channel();
+  wire::BlobMessage reply;
+  const CallStatus status = channel.call(content_method("Info"), named(digest), &reply);
+  if (status.not_found()) return std::optional<StoredBlob>{};
+  TRY(channel.check(status, fmt::format("look up blob {}", digest)));
+  return std::optional{stored_blob(reply.blob())};
+}
+
+Result<> label_blob(const Containerd& containerd, const std::string& digest, const Labels& labels) {
+  if (labels.empty()) return {};  // An empty mask would replace them all.
+  const Channel& channel = containerd.channel();
+  wire::BlobMessage request;
+  request.mutable_blob()->set_digest(digest);
+  to_wire(labels, *request.mutable_blob()->mutable_labels());
+  mask_labels(labels, *request.mutable_mask());
+  return channel.check(channel.call(content_method("Update"), request), fmt::format("label blob {}", digest));
+}
+
+Result<Ingested> ingest_blob(const Lease& lease, const BlobFile& file, const Labels& labels,
+                             const std::optional<fs::path>& containerd_root) {
+  const Channel& channel = lease.client().channel();
+  const Fd data = TRY(open_file(file.path, O_RDONLY));
+  Placement placement;
+  if (containerd_root) TRY(placement.offer(file, data, *containerd_root, channel.stop));
+
+  wire::Write request;
+  request.set_upload(fmt::format("{}-{}", channel.lease, hex_of(file.digest)));
+  request.set_digest(file.digest);
+  request.set_size(static_cast<std::int64_t>(file.size));
+  Call call(channel, content_method("Write"), transfer_timeout);
+  bool placed = false;
+  if (wire::WriteReply start; call.send(request) && call.receive(start)) {
+    // containerd says that it has all the bytes if it found the file. From here on its collector spares that file.
+    if (start.offset() == request.size()) {
+      placed = placement.keep();
+    } else {
+      placement.withdraw();
+      TRY(stream_data(call, file, data));
+    }
+    request.set_action(wire::Write::COMMIT);
+    request.set_offset(request.size());
+    to_wire(labels, *request.mutable_labels());
+    call.send(request, /*is_last=*/true);
+  }
+  const CallStatus status = call.finish();
+  if (status.already_exists()) {
+    placement.keep();
+    TRY(label_blob(lease.client(), file.digest, labels));
+    return Ingested::was_there;
+  }
+  TRY(channel.check(status, fmt::format("store blob {}", file.digest)));
+  return placed ? Ingested::placed : Ingested::streamed;
+}
+
+}  // namespace podstage

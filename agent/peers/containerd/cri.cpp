@@ -1,0 +1,109 @@
+#include "peers/containerd/cri.h"
+
+#include <algorithm>
+
+#include "cri.pb.h"
+#include "peers/containerd/channel.h"
+
+namespace podstage {
+namespace {
+
+std::string runtime_method(std::string_view name) { return fmt::format("/runtime.v1.RuntimeService/{}", name); }
+
+WallClock::time_point time_of(std::int64_t nanoseconds) {
+  return WallClock::time_point(std::chrono::nanoseconds(nanoseconds));
+}
+
+Container::State state_of(int number) {
+  using enum Container::State;
+  return number >= 0 && number < static_cast<int>(unknown) ? static_cast<Container::State>(number) : unknown;
+}
+
+Result<> unless_gone(const Channel& channel, const CallStatus& status, std::string_view action) {
+  return status.not_found() ? Result<>{} : channel.check(status, action);
+}
+
+Failure cri_not_loaded(const Containerd& containerd) {
+  std::string cause = "it is disabled";
+  for (const Plugin& plugin : list_plugins(containerd).value_or(std::vector<Plugin>{})) {
+    if (!plugin.error.empty() && (plugin.id == "cri" || contains(plugin.type, ".cri."))) {
+      cause = plugin.error;
+      break;
+    }
+  }
+  return fail(fmt::format("containerd's CRI plugin did not load: {}", cause), "look at containerd's log");
+}
+
+}  // namespace
+
+Result<> wait_for_cri(const Containerd& containerd, Duration timeout) {
+  const Channel& channel = containerd.channel();
+  const Stopwatch waited;
+  for (;;) {
+    const CallStatus status = channel.call(runtime_method("Version"), wire::Empty{});
+    if (status.code == GRPC_STATUS_UNIMPLEMENTED) return cri_not_loaded(containerd);
+    if (status.ok() || waited.elapsed() >= timeout || !containerd.ping()) return channel.check(status, "reach CRI");
+    TRY(pause_for(std::chrono::milliseconds(20), channel.stop));
+  }
+}
+
+Result<std::vector<Sandbox>> list_sandboxes(const Containerd& containerd) {
+  const Channel& channel = containerd.channel();
+  wire::SandboxList reply;
+  TRY(channel.check(channel.call(runtime_method("ListPodSandbox"), wire::Empty{}, &reply), "list the pods"));
+  std::vector<Sandbox> sandboxes;
+  for (const auto& sandbox : reply.sandboxes()) {
+    sandboxes.push_back({.id = sandbox.id(),
+                         .name = sandbox.metadata().name(),
+                         .namespace_name = sandbox.metadata().namespace_name(),
+                         .uid = sandbox.metadata().uid(),
+                         .ready = !sandbox.not_ready(),
+                         .created = time_of(sandbox.created_ns())});
+  }
+  std::ranges::sort(sandboxes, std::greater{}, &Sandbox::created);
+  return sandboxes;
+}
+
+Result<std::vector<Container>> list_containers(const Containerd& containerd) {
+  const Channel& channel = containerd.channel();
+  wire::ContainerList reply;
+  TRY(channel.check(channel.call(runtime_method("ListContainers"), wire::Empty{}, &reply), "list the containers"));
+  std::vector<Container> containers;
+  for (const auto& container : reply.containers()) {
+    containers.push_back({.id = container.id(),
+                          .pod_uid = from_wire(container.labels())["io.kubernetes.pod.uid"],
+                          .name = container.metadata().name(),
+                          .attempt = container.metadata().attempt(),
+                          .state = state_of(container.state()),
+                          .created = time_of(container.created_ns())});
+  }
+  std::ranges::sort(containers, std::greater{}, &Container::created);
+  return containers;
+}
+
+Result<ContainerStatus> container_status(const Containerd& containerd, const std::string& id) {
+  const Channel& channel = containerd.channel();
+  wire::ContainerStatusReply reply;
+  TRY(channel.check(channel.call(runtime_method("ContainerStatus"), named(id), &reply), "inspect container " + id));
+  const auto& status = reply.status();
+  return ContainerStatus{.exit_code = status.exit_code(),
+                         .reason = status.reason(),
+                         .message = status.message(),
+                         .log_path = status.log_path()};
+}
+
+Result<> remove_sandbox(const Containerd& containerd, const std::string& id) {
+  const Channel& channel = containerd.channel();
+  TRY(unless_gone(channel, channel.call(runtime_method("StopPodSandbox"), named(id)), "stop pod " + id));
+  return unless_gone(channel, channel.call(runtime_method("RemovePodSandbox"), named(id)), "remove pod " + id);
+}
+
+Result<> pull_image(const Containerd& containerd, const std::string& name) {
+  const Channel& channel = containerd.channel();
+  wire::PullImage request;
+  request.mutable_image()->set_name(name);
+  return channel.check(channel.call("/runtime.v1.ImageService/PullImage", request, nullptr, transfer_timeout),
+                       "pull " + name);
+}
+
+}  // namespace podstage

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "peers/containerd/client.h"
+
+// The kubelet's view of containerd.
+namespace podstage {
+
+struct Sandbox {
+  std::string id;
+  std::string name;  // The pod's; a static pod's ends in "-<node name>".
+  std::string namespace_name;
+  std::string uid;
+  bool ready = false;
+  WallClock::time_point created;
+};
+
+struct Container {
+  enum class State { created, running, exited, unknown };
+
+  std::string id;
+  std::string pod_uid;
+  std::string name;
+  unsigned attempt = 0;  // Its restart count.
+  State state = State::unknown;
+  WallClock::time_point created;
+};
+
+struct ContainerStatus {
+  int exit_code = 0;
+  std::string reason;   // "Error", "OOMKilled", "StartError"
+  std::string message;  // Why it could not start.
+  fs::path log_path;    // As the node sees it.
+};
+
+// CRI comes up a moment after containerd. Fails at once, with the cause, if its plugin did not load.
+[[nodiscard]] Result<> wait_for_cri(const Containerd& containerd, Duration timeout);
+
+// Both newest first.
+[[nodiscard]] Result<std::vector<Sandbox>> list_sandboxes(const Containerd& containerd);
+[[nodiscard]] Result<std::vector<Container>> list_containers(const Containerd& containerd);
+[[nodiscard]] Result<ContainerStatus> container_status(const Containerd& containerd, const std::string& id);
+
+// Kills its containers first. One that is gone already is fine.
+[[nodiscard]] Result<> remove_sandbox(const Containerd& containerd, const std::string& id);
+
+// With containerd's mirrors and credentials. Also unpacks it.
+[[nodiscard]] Result<> pull_image(const Containerd& containerd, const std::string& name);
+
+}  // namespace podstage

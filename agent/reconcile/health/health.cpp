@@ -1,0 +1,150 @@
+#include "reconcile/health/health.h"
+
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include "base/net/http.h"
+#include "base/secrets.h"
+#include "peers/systemd/units.h"
+
+namespace podstage {
+namespace {
+
+constexpr std::chrono::seconds probe_timeout{2};
+
+Result<> probe(HttpRequest request, const std::stop_token& stop) {
+  request.timeout = probe_timeout;
+  request.tls.verify = false;  // As the kubelet's probes: it is loopback, and some pods sign for themselves.
+  const HttpResponse response = TRY(http_request(request, stop));
+  if (!response.ok()) return fail(fmt::format("{} answers {}", request.url, response.status));
+  return {};
+}
+
+Health running_and(const Result<>& answer) {
+  if (answer) return {.phase = Health::Phase::healthy};
+  return {.phase = Health::Phase::running, .detail = answer.error().problem};
+}
+
+Result<> ask_kubelet(const NodeConfig& config, const std::stop_token& stop) {
+  const auto argument = [&](std::string_view name, const std::string& fallback) {
+    const Argument* given = find_argument(config.settings.kubelet_arguments, name);
+    return given != nullptr ? given->value : fallback;
+  };
+  const std::string port = argument("healthz-port", "10248");
+  if (port == "0") return {};
+  const auto bound = parse_address(argument("healthz-bind-address", ""));
+  const bool ipv6 = bound ? bound->ipv6 : config.node_ips().front().ipv6;
+  const IpAddress address = bound && *bound != IpAddress::any(ipv6) ? *bound : IpAddress::loopback(ipv6);
+  return probe({.url = fmt::format("http://{}:{}/healthz", address.host(), port)}, stop);
+}
+
+Result<> ask_containerd(const NodeConfig& config, const std::stop_token& stop) {
+  return wait_for_cri(TRY(Containerd::connect(config.runtime_socket(), stop, {.timeout = probe_timeout})), {});
+}
+
+// The end of a log that may be gigabytes long.
+Strings tail_lines(const fs::path& path) {
+  constexpr off_t window = 16 * kib;
+  const auto file = open_file(path, O_RDONLY);
+  if (!file) return {};
+  const off_t start = std::max<off_t>(0, ::lseek(file->get(), 0, SEEK_END) - window);
+  std::string bytes(window, '\0');
+  bytes.resize(static_cast<std::size_t>(std::max<ssize_t>(0, ::pread(file->get(), bytes.data(), window, start))));
+  Strings lines = split_lines(bytes);
+  if (start > 0 && !lines.empty()) lines.erase(lines.begin());
+  return lines;
+}
+
+}  // namespace
+
+PodView::PodView(Root root, const NodeConfig& config, const std::stop_token& stop)
+    : root_(std::move(root)), config_(config), stop_(stop) {
+  auto containerd = Containerd::connect(root_ / config.runtime_socket(), stop, {.timeout = 5 * probe_timeout});
+  if (!containerd) return;
+  sandboxes_ = list_sandboxes(*containerd).value_or(sandboxes_);
+  containers_ = list_containers(*containerd).value_or(containers_);
+  containerd_ = std::move(*containerd);
+}
+
+Result<> PodView::ask(const std::string& url) const {
+  HttpRequest request{.url = url};
+  if (config_.is_server()) {  // The API server answers no anonymous request.
+    request.tls.certificate_file = root_ / (config_.layout().tls() / "client-kube-apiserver.crt");
+    request.tls.key_file = root_ / (config_.layout().tls() / "client-kube-apiserver.key");
+  }
+  return probe(std::move(request), stop_);
+}
+
+std::vector<Sandbox> PodView::stale_sandboxes(const std::string& name, const std::string& uid) const {
+  std::vector<Sandbox> stale = sandboxes_;
+  std::erase_if(stale, [&](const Sandbox& sandbox) {
+    return !sandbox.ready || sandbox.uid == uid || sandbox.namespace_name != "kube-system" ||
+           sandbox.name != name + '-' + config_.host.node_name;
+  });
+  return stale;
+}
+
+Health PodView::health(const StaticPod& pod, const std::string& uid) const {
+  if (!containerd_) return {.detail = "containerd does not answer"};
+  const auto newest = std::ranges::find_if(
+      containers_, [&](const Container& container) { return container.pod_uid == uid && container.name == pod.name; });
+  if (newest == containers_.end()) return {.detail = "the kubelet has not started it"};
+  Health health{.detail = "its container is being created"};
+  if (newest->state == Container::State::exited) {
+    const ContainerStatus status = container_status(*containerd_, newest->id).value_or(ContainerStatus{});
+    health = {.phase = Health::Phase::exited, .detail = fmt::format("it exited with status {}", status.exit_code)};
+    if (status.reason == "OOMKilled") health.detail += ", out of memory";
+    if (!status.message.empty()) health.detail += ": " + status.message;
+  } else if (newest->state == Container::State::running) {
+    // The old instance would answer on the same port.
+    health = running_and(stale_sandboxes(pod.name, uid).empty() ? ask(pod.health_url) : fail("the old one still runs"));
+  }
+  health.container = *newest;
+  return health;
+}
+
+Health PodView::health(const StaticPod& pod) const {
+  const auto manifest = read_file(root_ / pod.manifest.path);
+  return manifest ? health(pod, manifest_uid(*manifest)) : Health{.detail = "it has no manifest"};
+}
+
+Strings PodView::last_lines(const Container& container, std::size_t count) const {
+  const auto status = containerd_ ? container_status(*containerd_, container.id) : fail("");
+  return status ? last_log_lines(root_ / status->log_path, count) : Strings{};
+}
+
+Strings last_log_lines(const fs::path& log, std::size_t count) {
+  Strings lines;
+  for (std::string_view line : tail_lines(log)) {
+    // CRI puts a time, the stream's name and a tag before each line.
+    for (int field = 0; field < 3; ++field) line = cut(line, ' ').value_or(std::pair{"", ""}).second;
+    if (!trim(line).empty()) lines.emplace_back(line);
+  }
+  lines.erase(lines.begin(), lines.end() - static_cast<std::ptrdiff_t>(std::min(count, lines.size())));
+  return mask_secrets(std::move(lines));
+}
+
+bool PodView::dependency_serves(const StaticPods& pods, const StaticPod& pod) const {
+  const StaticPod* dependency = dependency_of(pods, pod);
+  if (dependency == nullptr) return true;
+  // Without its query, etcd's endpoint makes a read that needs a quorum.
+  return ask(dependency->health_url.substr(0, dependency->health_url.find('?'))).has_value();
+}
+
+const StaticPod* dependency_of(const StaticPods& pods, const StaticPod& pod) {
+  if (pod.component == Component::etcd) return nullptr;
+  return pods.find(pod.component == Component::kube_apiserver ? Component::etcd : Component::kube_apiserver);
+}
+
+Health daemon_health(const NodeConfig& config, const Daemon& daemon, const std::stop_token& stop) {
+  const auto unit = unit_state(daemon.unit);
+  if (!unit) return {.detail = unit.error().problem};
+  if (unit->phase == UnitState::Phase::exited) {
+    return {.phase = Health::Phase::exited, .detail = fmt::format("it exited ({})", unit->last_exit)};
+  }
+  if (unit->phase != UnitState::Phase::running) return {.detail = "its unit is " + unit->text()};
+  return running_and(daemon.unit == kubelet_unit ? ask_kubelet(config, stop) : ask_containerd(config, stop));
+}
+
+}  // namespace podstage

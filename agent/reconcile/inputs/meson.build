@@ -1,0 +1,1 @@
+sources = files('inputs.cpp', 'release_choice.cpp', 'service_environment.cpp')

@@ -1,0 +1,1 @@
+sources = files('causes.cpp', 'diff.cpp', 'plan.cpp')

@@ -1,0 +1,1 @@
+sources = files('admission.cpp', 'observe.cpp', 'preview.cpp')

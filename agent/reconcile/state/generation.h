@@ -1,0 +1,39 @@
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "config/host/node_config.h"
+#include "config/settings/merged_config.h"
+#include "node/daemons/daemon.h"
+
+namespace podstage {
+
+// Enough to build the node again without the operator's files. Manifests are rendered anew from it, because they
+// depend on certificates, which a generation never holds.
+struct NodeSpec {
+  MergedConfig merged;  // Without tokens.
+  Release release;
+  std::string release_source;
+  HostFacts host;
+  Environment proxies;
+  std::vector<Daemon> daemons;  // In starting order.
+
+  [[nodiscard]] NodeConfig config() const;
+  // Null if the node runs no daemon of that name.
+  [[nodiscard]] const Daemon* daemon(std::string_view name) const;
+  // Equal for specs that give the same node, wherever their values were written.
+  [[nodiscard]] std::string fingerprint() const;
+};
+
+// One applied change.
+struct Generation {
+  int number = 0;
+  std::string time;  // RFC 3339.
+  std::string reason;
+  NodeSpec spec;
+};
+
+void to_json(nlohmann::json& json, const Generation& generation);
+void from_json(const nlohmann::json& json, Generation& generation);
+
+}  // namespace podstage

@@ -1,0 +1,1 @@
+sources = files('generation.cpp', 'store.cpp')
