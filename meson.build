@@ -18,7 +18,7 @@ endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'cpp')
 
 libraries = []
-foreach name : ['fmt', 'libarchive', 'libcrypto', 'libcurl', 'libsystemd', 'libzstd', 're2', 'threads', 'yaml-cpp']
+foreach name : ['fmt', 'libarchive', 'libcrypto', 'libcurl', 'libssl', 'libsystemd', 'libzstd', 're2', 'threads', 'yaml-cpp']
   libraries += dependency(name, include_type: 'system')
 endforeach
 

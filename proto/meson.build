@@ -1,20 +1,25 @@
-# Linked statically, and without TLS: some forty shared libraries would double the time that podstage takes to start.
-protobuf = dependency('protobuf-lite', static: true, include_type: 'system')
-grpc = dependency('grpc_unsecure', static: true, include_type: 'system')
-# Debian's grpc_unsecure.pc leaves these out.
-grpc_needs = [dependency('zlib')]
-foreach name : ['address_sorting', 'upb', 'cares']
-  grpc_needs += meson.get_compiler('cpp').find_library(name, static: true)
+grpc = [dependency('grpc++', include_type: 'system'), dependency('protobuf', include_type: 'system')]
+protoc = [find_program('protoc'), '--proto_path=@CURRENT_SOURCE_DIR@', '--cpp_out=@OUTDIR@', '--grpc_out=@OUTDIR@']
+protoc += '--plugin=protoc-gen-grpc=' + find_program('grpc_cpp_plugin').full_path()
+
+generated_headers = []
+generated_sources = []
+foreach name : ['types', 'content', 'cri', 'diff', 'events', 'images', 'introspection', 'leases', 'snapshots', 'version']
+  generated = custom_target(
+    input: f'@name@.proto',
+    output: [f'@name@.pb.h', f'@name@.grpc.pb.h', f'@name@.pb.cc', f'@name@.grpc.pb.cc'],
+    command: [protoc, '@INPUT@'],
+  )
+  generated_headers += [generated[0], generated[1]]
+  generated_sources += [generated[2], generated[3]]
 endforeach
 
-# Messages only. Methods are called by path, so there are no service stubs to compile.
-messages = custom_target(
-  input: ['containerd.proto', 'cri.proto'],
-  output: ['containerd.pb.h', 'cri.pb.h', 'containerd.pb.cc', 'cri.pb.cc'],
-  command: [find_program('protoc'), '--proto_path=@CURRENT_SOURCE_DIR@', '--cpp_out=@OUTDIR@', '@INPUT@'],
+# Most of the generated code is for servers and asynchronous calls, so optimising it would only slow the build down.
+stubs = static_library(
+  'stubs',
+  generated_headers + generated_sources,
+  dependencies: grpc,
+  cpp_args: '-U_FORTIFY_SOURCE',
+  override_options: ['warning_level=0', 'optimization=0'],
 )
-wire = declare_dependency(
-  sources: [messages[0], messages[1]],
-  link_with: static_library('wire', messages, dependencies: protobuf, override_options: ['warning_level=0', 'optimization=1']),
-  dependencies: [protobuf, grpc, grpc_needs],
-)
+wire = declare_dependency(sources: generated_headers, link_with: stubs, dependencies: grpc)

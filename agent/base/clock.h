@@ -23,7 +23,9 @@ class Stopwatch {
 };
 
 // What long work returns when its stop token fires.
-[[nodiscard]] inline Failure interrupted() { return fail("interrupted", "the next run finishes the job"); }
+[[nodiscard]] inline Failure interrupted() {
+  return fail(ErrorKind::interrupted, "interrupted", "the next run finishes the job");
+}
 
 // The pause between two attempts; it ends early, and fails, when a stop is requested.
 [[nodiscard]] inline Result<> pause_for(Duration duration, const std::stop_token& stop) {

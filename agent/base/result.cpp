@@ -21,6 +21,11 @@ std::string remedy_for(int error_number) {
 
 }  // namespace
 
+bool Error::transient() const {
+  using enum ErrorKind;
+  return kind == system || kind == unreachable || kind == timed_out || kind == interrupted;
+}
+
 Failure fail(Error error) { return Failure{std::move(error)}; }
 
 Failure fail(std::string problem, std::string remedy) {
@@ -31,13 +36,13 @@ Failure fail_at(Origin origin, std::string problem, std::string remedy) {
   return fail(Error{.origin = std::move(origin), .problem = std::move(problem), .remedy = std::move(remedy)});
 }
 
-Failure fail_for_now(std::string problem, std::string remedy) {
-  return fail(Error{.problem = std::move(problem), .remedy = std::move(remedy), .may_pass = true});
+Failure fail(ErrorKind kind, std::string problem, std::string remedy) {
+  return fail(Error{.problem = std::move(problem), .remedy = std::move(remedy), .kind = kind});
 }
 
 Failure os_failure(int error_number, std::string_view action) {
-  return fail_for_now(fmt::format("cannot {}: {}", action, std::generic_category().message(error_number)),
-                      remedy_for(error_number));
+  return fail(ErrorKind::system, fmt::format("cannot {}: {}", action, std::generic_category().message(error_number)),
+              remedy_for(error_number));
 }
 
 Failure path_failure(std::string_view verb, const fs::path& path) {

@@ -22,13 +22,27 @@ struct Origin {
   bool operator==(const Origin&) const = default;
 };
 
+// What code may decide by. The words of an Error are for people alone.
+enum class ErrorKind {
+  invalid,      // The input is wrong, and stays so until someone changes it.
+  system,       // The kernel or another program failed, as on a full disk.
+  unreachable,  // No connection could be made, or it broke.
+  timed_out,
+  interrupted,  // A stop was requested.
+  tls,          // One side does not accept the other's certificate.
+  refused,      // The other side has answered, and said no.
+  unsupported,  // This machine or this containerd cannot do it at all.
+};
+
 // Says where, what, and what to do. Libraries return it; only the top of a command or of the service logs it.
 struct Error {
   std::optional<Origin> origin;
   std::string problem;
   std::string remedy;
-  bool may_pass = false;  // It lies with the system, not with the input, so the same attempt may succeed later.
+  ErrorKind kind = ErrorKind::invalid;
 
+  // Whether the same attempt may succeed later.
+  [[nodiscard]] bool transient() const;
   bool operator==(const Error& other) const {
     return origin == other.origin && problem == other.problem && remedy == other.remedy;
   }
@@ -41,7 +55,7 @@ using Failure = tl::unexpected<Error>;
 [[nodiscard]] Failure fail(Error error);
 [[nodiscard]] Failure fail(std::string problem, std::string remedy = {});
 [[nodiscard]] Failure fail_at(Origin origin, std::string problem, std::string remedy = {});
-[[nodiscard]] Failure fail_for_now(std::string problem, std::string remedy = {});
+[[nodiscard]] Failure fail(ErrorKind kind, std::string problem, std::string remedy = {});
 // "cannot <action>: <reason>", with a remedy for the reasons that have one.
 [[nodiscard]] Failure os_failure(int error_number, std::string_view action);
 // The same for the call on `path` that has just set errno.
@@ -57,6 +71,16 @@ template <class T>
 [[nodiscard]] Result<T> in_context(std::string_view context, Result<T> result) {
   if (!result) result.error().problem = fmt::format("{}: {}", context, result.error().problem);
   return result;
+}
+
+// For the top of a thread, where an exception would end the process. `work` returns a Result.
+template <class Work>
+[[nodiscard]] auto catching(const Work& work) -> decltype(work()) {
+  try {
+    return work();
+  } catch (const std::exception& error) {
+    return fail(ErrorKind::system, error.what());
+  }
 }
 
 template <class T>

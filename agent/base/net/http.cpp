@@ -1,6 +1,7 @@
 #include "base/net/http.h"
 
 #include <curl/curl.h>
+#include <openssl/ssl.h>
 
 #include <array>
 
@@ -19,6 +20,20 @@ struct Exchange {
   std::optional<Error> refusal;
   SteadyClock::time_point deadline;
 };
+
+// It holds the open connections.
+using Multi = Handle<CURLM, curl_multi_cleanup>;
+
+// Under TLS 1.3 a server refuses the client's certificate only after the handshake. libcurl then reports an error
+// in reading, as for any broken connection, so the alert itself is noted. A request stays on one thread.
+thread_local bool got_tls_alert = false;
+
+CURLcode note_tls_alerts(CURL* /*handle*/, void* context, void* /*unused*/) {
+  SSL_CTX_set_info_callback(static_cast<SSL_CTX*>(context), [](const SSL*, int where, int alert) {
+    if (where == SSL_CB_READ_ALERT && alert >> 8 == SSL3_AL_FATAL) got_tls_alert = true;
+  });
+  return CURLE_OK;
+}
 
 std::size_t receive_header(char* data, std::size_t /*one*/, std::size_t size, void* context) {
   Exchange& exchange = *static_cast<Exchange*>(context);
@@ -80,6 +95,7 @@ Result<> set_tls(CURL* handle, const HttpTls& tls) {
   }
   if (!tls.certificate_file.empty()) curl_easy_setopt(handle, CURLOPT_SSLCERT, tls.certificate_file.c_str());
   if (!tls.key_file.empty()) curl_easy_setopt(handle, CURLOPT_SSLKEY, tls.key_file.c_str());
+  curl_easy_setopt(handle, CURLOPT_SSL_CTX_FUNCTION, note_tls_alerts);
   curl_easy_setopt(handle, CURLOPT_KEYPASSWD, "");  // An encrypted key must fail, not prompt.
   curl_easy_setopt(handle, CURLOPT_SSL_VERIFYPEER, tls.verify ? 1L : 0L);
   curl_easy_setopt(handle, CURLOPT_SSL_VERIFYHOST, tls.verify ? 2L : 0L);
@@ -106,8 +122,8 @@ void set_request(CURL* handle, const HttpRequest& request) {
 }
 
 // The multi interface, because only it can be woken by a stop request.
-Result<CURLcode> perform(Exchange& exchange, const std::stop_token& stop) {
-  const Handle<CURLM, curl_multi_cleanup> multi{curl_multi_init()};
+Result<CURLcode> perform(const Multi& multi, Exchange& exchange, const std::stop_token& stop) {
+  got_tls_alert = false;
   curl_multi_add_handle(multi.get(), exchange.handle);
   const ScopeGuard detach([&] { curl_multi_remove_handle(multi.get(), exchange.handle); });
   const std::stop_callback wake(stop, [&] { curl_multi_wakeup(multi.get()); });
@@ -129,21 +145,44 @@ std::string url_part(CURLU* url, CURLUPart part) {
   return text ? text : "";
 }
 
-}  // namespace
-
-std::string HttpResponse::header(std::string_view lower_case_name) const {
-  const auto found = headers.find(lower_case_name);
-  return found == headers.end() ? "" : found->second;
+// Before libcurl sees it, as its complaint would quote the address, password and all.
+Result<> check_proxy(const std::string& proxy) {
+  if (proxy.empty()) return {};
+  const Handle<CURLU, curl_url_cleanup> parsed{curl_url()};
+  const Strings schemes{"http", "https", "socks", "socks4", "socks4a", "socks5", "socks5h"};
+  const std::string url = contains(proxy, "://") ? proxy : "http://" + proxy;
+  if (curl_url_set(parsed.get(), CURLUPART_URL, url.c_str(), CURLU_NON_SUPPORT_SCHEME) == CURLUE_OK &&
+      has_item(schemes, url_part(parsed.get(), CURLUPART_SCHEME))) {
+    return {};
+  }
+  return fail("the proxy's address is not valid",
+              "write it as http://[user:password@]host:port, with special characters percent-encoded");
 }
 
-Result<HttpResponse> http_request(const HttpRequest& request, const std::stop_token& stop) {
+bool is_tls_fault(CURLcode code) {
+  return got_tls_alert || code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CERTPROBLEM ||
+         code == CURLE_SSL_CACERT_BADFILE;
+}
+
+// libcurl's words for a failed connection hold its duration, which would make each attempt's message a new one.
+std::string reason_for(CURLcode code, CURL* handle, std::string_view words) {
+  long error_number = 0;
+  curl_easy_getinfo(handle, CURLINFO_OS_ERRNO, &error_number);
+  if (code == CURLE_COULDNT_CONNECT && error_number != 0) {
+    return "cannot connect: " + std::generic_category().message(static_cast<int>(error_number));
+  }
+  return std::string(words.empty() ? curl_easy_strerror(code) : trim(words));
+}
+
+Result<HttpResponse> request_on(const Multi& multi, const HttpRequest& request, const std::stop_token& stop) {
   // A query may hold a signature, so errors name only the host.
   const auto url = parse_url(request.url);
   if (!url) return fail("the address is not an http or https URL");
+  TRY(check_proxy(request.proxy));
   const HeaderList headers = TRY(make_header_list(request.headers));
   std::array<char, CURL_ERROR_SIZE> reason{};
   const Handle<CURL, curl_easy_cleanup> handle{curl_easy_init()};
-  if (!handle) return fail("cannot start libcurl");
+  if (!handle || !multi) return fail(ErrorKind::system, "cannot start libcurl");
   Exchange exchange{.request = request, .handle = handle.get(), .deadline = SteadyClock::now() + request.timeout};
   set_request(handle.get(), request);
   TRY(set_tls(handle.get(), request.tls));
@@ -154,25 +193,64 @@ Result<HttpResponse> http_request(const HttpRequest& request, const std::stop_to
   curl_easy_setopt(handle.get(), CURLOPT_WRITEFUNCTION, receive_body);
   curl_easy_setopt(handle.get(), CURLOPT_WRITEDATA, &exchange);
 
-  const CURLcode code = TRY(perform(exchange, stop));
+  const CURLcode code = TRY(perform(multi, exchange, stop));
   if (exchange.refusal) return fail(*exchange.refusal);
   if (code == CURLE_OPERATION_TIMEDOUT) {
-    return fail(fmt::format("no answer from {} within {}", url->authority(), format_duration(request.timeout)));
-  }
-  // libcurl would quote the proxy's address, password and all.
-  if (std::string_view(reason.data()).starts_with("Unsupported proxy")) {
-    return fail("the proxy's address is not valid",
-                "write it as http://[user:password@]host:port, with special characters percent-encoded");
+    return fail(ErrorKind::timed_out,
+                fmt::format("no answer from {} within {}", url->authority(), format_duration(request.timeout)));
   }
   if (code != CURLE_OK) {
-    return fail(fmt::format("request to {} failed: {}", url->authority(),
-                            reason.front() ? trim(reason.data()) : curl_easy_strerror(code)));
+    const ErrorKind kind = is_tls_fault(code) ? ErrorKind::tls : ErrorKind::unreachable;
+    return fail(
+        kind, fmt::format("request to {} failed: {}", url->authority(), reason_for(code, handle.get(), reason.data())));
   }
   const char* redirect = nullptr;
   curl_easy_getinfo(handle.get(), CURLINFO_REDIRECT_URL, &redirect);
   if (redirect) exchange.response.redirect = redirect;
   return std::move(exchange.response);
 }
+
+class PersistentHttp final : public Http {
+ public:
+  Result<HttpResponse> send(const HttpRequest& request, const std::stop_token& stop) override {
+    Multi multi = take();
+    auto response = request_on(multi, request, stop);
+    // A connection keeps the client certificate that it began with, also when that has expired or been renewed.
+    constexpr int unauthorized = 401;
+    const std::scoped_lock lock(mutex_);
+    if (response && response->status != unauthorized) {
+      idle_.push_back(std::move(multi));
+    } else {
+      idle_.clear();
+    }
+    return response;
+  }
+
+ private:
+  Multi take() {
+    const std::scoped_lock lock(mutex_);
+    if (idle_.empty()) return Multi{curl_multi_init()};
+    Multi multi = std::move(idle_.back());
+    idle_.pop_back();
+    return multi;
+  }
+
+  std::mutex mutex_;
+  std::vector<Multi> idle_;
+};
+
+}  // namespace
+
+std::string HttpResponse::header(std::string_view lower_case_name) const {
+  const auto found = headers.find(lower_case_name);
+  return found == headers.end() ? "" : found->second;
+}
+
+Result<HttpResponse> http_request(const HttpRequest& request, const std::stop_token& stop) {
+  return request_on(Multi{curl_multi_init()}, request, stop);
+}
+
+std::unique_ptr<Http> make_persistent_http() { return std::make_unique<PersistentHttp>(); }
 
 std::string url_encode(std::string_view text) {
   if (text.empty()) return {};  // To libcurl, a length of zero means "measure it".

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 
 #include "base/clock.h"
 
@@ -44,6 +45,25 @@ struct HttpRequest {
 // Any status is a response; an error means that no whole one arrived. Bodies held in memory are limited to 16 MiB.
 // Safe on any thread.
 [[nodiscard]] Result<HttpResponse> http_request(const HttpRequest& request, const std::stop_token& stop = {});
+
+// The boundary to the servers that podstage talks to again and again: the Kubernetes API and the health endpoints.
+class Http {
+ public:
+  virtual ~Http() = default;
+  // As http_request().
+  [[nodiscard]] virtual Result<HttpResponse> send(const HttpRequest& request, const std::stop_token& stop) = 0;
+};
+
+// A new connection for each request, which shows whether the server still accepts one.
+class OneShotHttp final : public Http {
+ public:
+  Result<HttpResponse> send(const HttpRequest& request, const std::stop_token& stop) override {
+    return http_request(request, stop);
+  }
+};
+
+// Keeps its connections for the next requests, and replaces one that has broken.
+[[nodiscard]] std::unique_ptr<Http> make_persistent_http();
 
 // For one name in a path, or one value in a query.
 [[nodiscard]] std::string url_encode(std::string_view text);

@@ -97,7 +97,7 @@ Result<bool> BlobUploader::add_layers(const NamedImage& image, const ImageConten
   std::string parent;
   for (const ImageLayer& layer : content.layers) {
     const Result<> unpacked = unpack(layer, std::exchange(parent, layer.chain_id));
-    if (!unpacked && cannot_unpack_anything(unpacked.error())) {
+    if (!unpacked && unpacked.error().kind == ErrorKind::unsupported) {
       skip_unpacking(unpacked.error().problem);
       return false;
     }

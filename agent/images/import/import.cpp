@@ -83,7 +83,8 @@ class ArchiveImport {
 
   Result<> read() {
     if (archive_.file.is_being_written()) {
-      return fail_for_now("cannot import it yet: it is still being written", "wait until the copy has finished");
+      return fail(ErrorKind::system, "cannot import it yet: it is still being written",
+                  "wait until the copy has finished");
     }
     TarReader reader = TRY(TarReader::open(archive_.file.path, abort_.get_token()));
     const std::uint64_t file_size = archive_.file.stamp.size;
@@ -262,8 +263,8 @@ class ArchiveImport {
       outcome_.bytes_written = uploader_->bytes_written();
       if (const auto cause = uploader_->why_not_unpacked()) log_not_unpacked(*cause);
     }
-    bool is_final = !record.failure || !record.failure->may_pass;
-    for (const auto& [image, failure] : image_failures_) is_final = is_final && !failure.may_pass;
+    bool is_final = !record.failure || !record.failure->transient();
+    for (const auto& [image, failure] : image_failures_) is_final = is_final && !failure.transient();
     if (is_final) record.stamp = archive_.file.stamp;
     if (!record.failure && !image_failures_.empty()) {
       record.failure = image_failures_.begin()->second;

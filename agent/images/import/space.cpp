@@ -20,9 +20,10 @@ Result<DiskSpace> disk_space(const fs::path& path) {
 Result<> require_room(const fs::path& path, std::uint64_t bytes) {
   const DiskSpace space = TRY(disk_space(path));
   if (bytes == 0 || (space.available >= space.reserve() && space.available - space.reserve() >= bytes)) return {};
-  return fail_for_now(fmt::format("cannot import it: not enough space in {}: {} more is needed, and {} is free", path,
-                                  format_bytes(bytes + space.reserve()), format_bytes(space.available)),
-                      "free some space there, for example by removing the archives of earlier releases");
+  return fail(ErrorKind::system,
+              fmt::format("cannot import it: not enough space in {}: {} more is needed, and {} is free", path,
+                          format_bytes(bytes + space.reserve()), format_bytes(space.available)),
+              "free some space there, for example by removing the archives of earlier releases");
 }
 
 }  // namespace podstage

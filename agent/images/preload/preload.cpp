@@ -50,15 +50,20 @@ class PreloadPass {
   }
 
  private:
-  // The likeliest to hold what the node needs comes first. Among equals, the winner of a shared tag does.
+  // How likely an archive is to hold an image that the node needs. Some list their images only at their end.
+  enum class Prospect { names_one, official_file_name, unknown, names_none };
+
+  // The best prospect first, and of the unknown ones the smallest, as it is the quickest to read. Otherwise the last
+  // file name comes first: it wins a tag that two archives share, so the other need not be pinned and then replaced.
   std::vector<Archive*> in_order() {
-    std::multimap<std::pair<int, std::uint64_t>, Archive*> ranked;
+    using enum Prospect;
+    std::multimap<std::pair<Prospect, std::uint64_t>, Archive*> ranked;
     for (auto archive = archives_.rbegin(); archive != archives_.rend(); ++archive) {
       const bool official = fs::path(archive->file.name).filename().native().starts_with("rke2-images");
       if (archive->names) {
-        ranked.insert({{names_needed(*archive) ? 0 : 3, 0}, &*archive});
+        ranked.insert({{names_needed(*archive) ? names_one : names_none, 0}, &*archive});
       } else {
-        ranked.insert({{official ? 1 : 2, official ? 0 : archive->file.stamp.size}, &*archive});
+        ranked.insert({{official ? official_file_name : unknown, official ? 0 : archive->file.stamp.size}, &*archive});
       }
     }
     std::vector<Archive*> order;

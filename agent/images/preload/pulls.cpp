@@ -1,7 +1,5 @@
 #include "images/preload/pulls.h"
 
-#include <span>
-
 #include "base/log.h"
 #include "peers/containerd/cri.h"
 
@@ -18,16 +16,8 @@ constexpr auto longest_silence = 40s;
 constexpr auto brief_silence = 2s;
 constexpr int most_silences = 12;
 
-// CRI gives every cause the same status code, so only containerd's words tell them apart.
-constexpr std::string_view out_of_reach[] = {
-    "network is unreachable", "no route to host", "no such host", "dial udp", "read udp", "i/o timeout",
-    "does not answer",        "dial tcp: lookup"};
-constexpr std::string_view refused_for_good[] = {
-    "not found", "401 Unauthorized",      "403 Forbidden", "authorization failed", "access denied",
-    "x509:",     "no match for platform", "is unavailable"};
-
-bool mentions(const Error& failure, std::span<const std::string_view> phrases) {
-  return std::ranges::any_of(phrases, [&](std::string_view phrase) { return contains(failure.problem, phrase); });
+Failure no_answer(const Reference& image) {
+  return fail(ErrorKind::unreachable, fmt::format("cannot pull {}: the registry does not answer", image.canonical()));
 }
 
 }  // namespace
@@ -44,17 +34,15 @@ Result<> Pulls::pull(const Reference& image, std::atomic<int>& silences) {
   TRY(in_context("cannot pull " + image.canonical(), wait_for_cri(target_.containerd(), 30s)));
   const Stopwatch watch;
   for (int number = 1;; ++number) {
-    if (silences >= most_silences) {
-      return fail(fmt::format("cannot pull {}: the registry does not answer", image.canonical()));
-    }
+    if (silences >= most_silences) return no_answer(image);
     log::status("pulling " + image.canonical());
     Result<> pulled = attempt(image, silences > 0 ? brief_silence : longest_silence);
     if (pulled) break;
-    if (mentions(pulled.error(), out_of_reach)) {
+    if (pulled.error().kind == ErrorKind::unreachable) {
       if (watch.elapsed() >= brief_silence) ++silences;
       return pulled;
     }
-    if (number == pull_attempts || watch.elapsed() > 10s || mentions(pulled.error(), refused_for_good)) return pulled;
+    if (number == pull_attempts || watch.elapsed() > 10s || !pulled.error().transient()) return pulled;
     TRY(pause_for(125ms * (1 << number), target_.stop));
   }
   silences = 0;
@@ -89,7 +77,7 @@ Result<> Pulls::attempt(const Reference& image, Duration timeout) {
   const Containerd containerd = TRY(Containerd::connect(job.root / job.config.runtime_socket(), cancel.get_token()));
   Result<> pulled = pull_image(containerd, image.canonical());
   if (pulled || !cancel.stop_requested()) return pulled;
-  return fail(fmt::format("cannot pull {}: the registry does not answer", image.canonical()));
+  return no_answer(image);
 }
 
 Pulls::Outcome Pulls::finish() {

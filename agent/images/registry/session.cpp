@@ -106,8 +106,7 @@ Result<HttpResponse> RegistrySession::send(HttpRequest request) {
   }
   request.timeout = timeout_();
   auto response = http_request(request, stop_);
-  // libcurl's words are the only trace of which layer failed.
-  const bool tls_fault = !response && contains(response.error().problem, "certificate");
+  const bool tls_fault = !response && response.error().kind == ErrorKind::tls;
   if (tls_fault) {
     response.error().remedy = fmt::format(
         "set ca_file, and any client certificate, under configs.{:?}.tls in registries.yaml", route_.endpoint.host);

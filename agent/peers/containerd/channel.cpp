@@ -1,12 +1,12 @@
 #include "peers/containerd/channel.h"
 
 #include <fcntl.h>
-#include <grpc/byte_buffer_reader.h>
-#include <grpc/grpc_posix.h>
-#include <grpc/grpc_security.h>
 #include <grpc/support/log.h>
+#include <grpcpp/create_channel_posix.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+
+#include <span>
 
 #include "base/files.h"
 
@@ -15,23 +15,7 @@ namespace {
 
 constexpr int largest_message = 16 * mib;
 
-using ByteBuffer = Handle<grpc_byte_buffer, grpc_byte_buffer_destroy>;
-
-class Slice {
- public:
-  explicit Slice(grpc_slice slice = grpc_empty_slice()) : slice_(slice) {}
-  Slice(const Slice&) = delete;
-  Slice& operator=(const Slice&) = delete;
-  ~Slice() { grpc_slice_unref(slice_); }
-
-  [[nodiscard]] grpc_slice* get() { return &slice_; }
-  [[nodiscard]] std::uint8_t* data() { return GRPC_SLICE_START_PTR(slice_); }
-  [[nodiscard]] std::size_t size() const { return GRPC_SLICE_LENGTH(slice_); }
-
- private:
-  grpc_slice slice_;
-};
-
+// Once and for good: gRPC would otherwise stop and start its threads with each connection.
 void start_grpc() {
   static std::once_flag started;
   std::call_once(started, [] {
@@ -42,131 +26,98 @@ void start_grpc() {
 
 // A socket's address holds 108 bytes, so the path goes through a descriptor.
 Result<int> connect_socket(const fs::path& path) {
-  const std::string action = fmt::format("reach containerd at {}", path);
+  const auto unreachable = [&] {
+    Error error = path_failure("reach containerd at", path).value();
+    error.kind = ErrorKind::unreachable;
+    return fail(std::move(error));
+  };
   const Fd entry{::open(path.c_str(), O_PATH | O_CLOEXEC)};
-  if (!entry) return os_failure(errno, action);
+  if (!entry) return unreachable();
   sockaddr_un address{.sun_family = AF_UNIX};
   fmt::format_to(address.sun_path, "/proc/self/fd/{}", entry.get());
   const int descriptor = ::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-  if (descriptor < 0) return os_failure(errno, action);
+  if (descriptor < 0) return unreachable();
   if (::connect(descriptor, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) return descriptor;
   const Fd unconnected{descriptor};
-  return os_failure(errno, action);
+  return unreachable();
 }
 
-gpr_timespec deadline_after(std::optional<Duration> limit) {
-  if (!limit) return gpr_inf_future(GPR_CLOCK_MONOTONIC);
-  return gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC), gpr_time_from_nanos(limit->count(), GPR_TIMESPAN));
-}
+// containerd gives most causes one and the same status code, so its words are turned into a kind here, and only here.
+struct KnownCause {
+  std::string_view words;
+  ErrorKind kind;
+  std::string_view remedy;
+};
 
-grpc_call* create_call(const Channel& channel, grpc_completion_queue* queue, std::string_view method,
-                       std::optional<Duration> limit) {
-  Slice path(grpc_slice_from_copied_buffer(method.data(), method.size()));
-  return grpc_channel_create_call(channel.connection.get(), nullptr, 0, queue, *path.get(), nullptr,
-                                  deadline_after(limit), nullptr);
+constexpr KnownCause known_causes[] = {
+    {"no space left on device", ErrorKind::system, "free some space on containerd's file system, then try again"},
+    {"snapshotter not loaded", ErrorKind::unsupported},
+    {"failed to mount", ErrorKind::unsupported},
+};
+
+// Of a pull, where they tell how the registry failed.
+constexpr KnownCause registry_causes[] = {
+    {"network is unreachable", ErrorKind::unreachable},
+    {"no route to host", ErrorKind::unreachable},
+    {"no such host", ErrorKind::unreachable},
+    {"dial udp", ErrorKind::unreachable},
+    {"read udp", ErrorKind::unreachable},
+    {"i/o timeout", ErrorKind::unreachable},
+    {"dial tcp: lookup", ErrorKind::unreachable},
+    {"not found", ErrorKind::refused},
+    {"401 Unauthorized", ErrorKind::refused},
+    {"403 Forbidden", ErrorKind::refused},
+    {"authorization failed", ErrorKind::refused},
+    {"access denied", ErrorKind::refused},
+    {"x509:", ErrorKind::tls},
+    {"no match for platform", ErrorKind::unsupported},
+};
+
+KnownCause cause_in(const grpc::Status& status, std::span<const KnownCause> causes, KnownCause otherwise) {
+  const auto found = std::ranges::find_if(
+      causes, [&](const KnownCause& cause) { return contains(status.error_message(), cause.words); });
+  return found != causes.end() ? *found : otherwise;
 }
 
 }  // namespace
 
+CallContext::CallContext(const Channel& channel, std::optional<Duration> limit)
+    : on_stop_(channel.stop, [this] { TryCancel(); }) {
+  AddMetadata("containerd-namespace", "k8s.io");
+  if (!channel.lease.empty()) AddMetadata("containerd-lease", channel.lease);
+  if (limit) set_deadline(WallClock::now() + *limit);
+}
+
 Result<Channel> Channel::open(const fs::path& socket) {
   const int descriptor = TRY(connect_socket(socket));
   start_grpc();
-  grpc_arg options[] = {
-      {GRPC_ARG_INTEGER, const_cast<char*>(GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH), {.integer = largest_message}},
-      // Otherwise gRPC lets a quick sender fill ever more memory.
-      {GRPC_ARG_INTEGER, const_cast<char*>(GRPC_ARG_HTTP2_BDP_PROBE), {.integer = 0}},
-  };
-  const grpc_channel_args arguments{std::size(options), options};
-  const Handle<grpc_channel_credentials, grpc_channel_credentials_release> plain{grpc_insecure_credentials_create()};
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(largest_message);
+  arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);  // Otherwise gRPC lets a quick sender fill ever more memory.
   // The channel owns the descriptor from here on.
-  return Channel{.connection = {grpc_channel_create_from_fd("containerd", descriptor, plain.get(), &arguments),
-                                grpc_channel_destroy}};
+  return Channel{.connection = grpc::CreateCustomInsecureChannelFromFd("containerd", descriptor, arguments)};
 }
 
-CallStatus Channel::call(std::string_view method, const Message& request, Message* reply,
-                         std::optional<Duration> limit) const {
-  wire::Empty ignored;
-  Call call(*this, method, limit.value_or(timeout));
-  call.send(request, /*is_last=*/true);
-  call.receive(reply != nullptr ? *reply : ignored);
-  return call.finish();
-}
-
-Result<> Channel::check(const CallStatus& status, std::string_view action) const {
+Result<> Channel::check(const grpc::Status& status, std::string_view action) const {
   if (status.ok()) return {};
   if (stop.stop_requested()) return interrupted();
   const std::string see_log = "look at containerd's log; the next run finishes the job";
-  if (status.code == GRPC_STATUS_DEADLINE_EXCEEDED) {
-    return fail_for_now(fmt::format("cannot {}: containerd did not answer in time", action), see_log);
+  if (status.error_code() == grpc::DEADLINE_EXCEEDED) {
+    return fail(ErrorKind::timed_out, fmt::format("cannot {}: containerd did not answer in time", action), see_log);
   }
-  if (status.code == GRPC_STATUS_UNAVAILABLE) {
-    return fail_for_now(fmt::format("cannot {}: containerd is unavailable ({})", action, status.message), see_log);
+  if (status.error_code() == grpc::UNAVAILABLE) {
+    return fail(ErrorKind::unreachable,
+                fmt::format("cannot {}: containerd is unavailable ({})", action, status.error_message()), see_log);
   }
-  const bool disk_full = contains(status.message, "no space left on device");
-  return fail_for_now(fmt::format("cannot {}: {}", action, status.message),
-                      disk_full ? "free some space on containerd's file system, then try again" : "");
+  const KnownCause cause = cause_in(status, known_causes, {.kind = ErrorKind::system});
+  return fail(cause.kind, fmt::format("cannot {}: {}", action, status.error_message()), std::string(cause.remedy));
 }
 
-Call::Call(const Channel& channel, std::string_view method, std::optional<Duration> limit)
-    : lease_(channel.lease),
-      queue_(grpc_completion_queue_create_for_pluck(nullptr)),
-      call_(create_call(channel, queue_.get(), method, limit)),
-      on_stop_(channel.stop, [this] { grpc_call_cancel(call_.get(), nullptr); }) {}
-
-bool Call::perform(const std::vector<grpc_op>& operations) {
-  if (grpc_call_start_batch(call_.get(), operations.data(), operations.size(), this, nullptr) != GRPC_CALL_OK) {
-    return false;
-  }
-  return grpc_completion_queue_pluck(queue_.get(), this, gpr_inf_future(GPR_CLOCK_MONOTONIC), nullptr).success != 0;
-}
-
-bool Call::send(const Message& message, bool is_last) {
-  Slice bytes(grpc_slice_malloc(message.ByteSizeLong()));
-  message.SerializeWithCachedSizesToArray(bytes.data());
-  const ByteBuffer buffer{grpc_raw_byte_buffer_create(bytes.get(), 1)};
-  Slice lease(grpc_slice_from_copied_string(lease_.c_str()));
-  grpc_metadata headers[] = {
-      {grpc_slice_from_static_string("containerd-namespace"), grpc_slice_from_static_string("k8s.io")},
-      {grpc_slice_from_static_string("containerd-lease"), *lease.get()},
-  };
-  std::vector<grpc_op> operations{{.op = GRPC_OP_SEND_MESSAGE, .data = {.send_message = {buffer.get()}}}};
-  if (!std::exchange(has_sent_, true)) {
-    const std::size_t count = lease_.empty() ? 1 : 2;
-    operations.push_back({.op = GRPC_OP_SEND_INITIAL_METADATA, .data = {.send_initial_metadata = {count, headers}}});
-  }
-  if (is_last) operations.push_back({.op = GRPC_OP_SEND_CLOSE_FROM_CLIENT});
-  has_sent_last_ = is_last;
-  return perform(operations);
-}
-
-bool Call::receive(Message& message) {
-  grpc_byte_buffer* received = nullptr;
-  std::vector<grpc_op> operations{{.op = GRPC_OP_RECV_MESSAGE, .data = {.recv_message = {&received}}}};
-  if (!std::exchange(has_received_, true)) {
-    operations.push_back({.op = GRPC_OP_RECV_INITIAL_METADATA, .data = {.recv_initial_metadata = {&reply_headers_}}});
-  }
-  perform(operations);
-  const ByteBuffer buffer{received};
-  grpc_byte_buffer_reader reader;
-  if (!buffer || grpc_byte_buffer_reader_init(&reader, buffer.get()) == 0) return false;
-  Slice bytes(grpc_byte_buffer_reader_readall(&reader));
-  grpc_byte_buffer_reader_destroy(&reader);
-  if (message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) return true;
-  grpc_call_cancel_with_status(call_.get(), GRPC_STATUS_INTERNAL, "containerd's reply cannot be read", nullptr);
-  return false;
-}
-
-CallStatus Call::finish() {
-  if (!std::exchange(has_sent_last_, true)) perform({{.op = GRPC_OP_SEND_CLOSE_FROM_CLIENT}});
-  // The status comes only after every reply has been taken.
-  for (wire::Empty ignored; receive(ignored);) {
-  }
-  CallStatus status{GRPC_STATUS_UNKNOWN};
-  Slice details;
-  perform({{.op = GRPC_OP_RECV_STATUS_ON_CLIENT,
-            .data = {.recv_status_on_client = {&reply_trailers_, &status.code, details.get()}}}});
-  status.message.assign(reinterpret_cast<const char*>(details.data()), details.size());
-  return status;
+Result<> Channel::check_pull(const grpc::Status& status, const std::string& image) const {
+  Result<> checked = check(status, "pull " + image);
+  if (!checked && !stop.stop_requested())
+    checked.error().kind = cause_in(status, registry_causes, {.kind = checked.error().kind}).kind;
+  return checked;
 }
 
 wire::Named named(const std::string& name) {
@@ -175,24 +126,12 @@ wire::Named named(const std::string& name) {
   return request;
 }
 
-Labels from_wire(const WireLabels& labels) {
-  Labels result;
-  for (const wire::Label& label : labels) result[label.key()] = label.value();
-  return result;
-}
-
-void to_wire(const Labels& labels, WireLabels& into) {
-  for (const auto& [key, value] : labels) {
-    wire::Label& label = *into.Add();
-    label.set_key(key);
-    label.set_value(value);
-  }
-}
-
-void to_wire(const Descriptor& descriptor, wire::Descriptor& into) {
-  into.set_media_type(descriptor.media_type);
-  into.set_digest(descriptor.digest);
-  into.set_size(static_cast<std::int64_t>(descriptor.size));
+wire::Descriptor to_wire(const Descriptor& descriptor) {
+  wire::Descriptor message;
+  message.set_media_type(descriptor.media_type);
+  message.set_digest(descriptor.digest);
+  message.set_size(static_cast<std::int64_t>(descriptor.size));
+  return message;
 }
 
 void mask_labels(const Labels& labels, wire::FieldMask& mask) {

@@ -1,82 +1,69 @@
 #pragma once
 
-#include <grpc/grpc.h>
+#include <google/protobuf/map.h>
+#include <grpcpp/channel.h>
+#include <grpcpp/client_context.h>
 
 #include <functional>
 
 #include "base/clock.h"
-#include "base/handle.h"
-#include "containerd.pb.h"
 #include "oci/image.h"
+#include "types.pb.h"
 
-// gRPC calls by method path. Private to this folder.
+// What all gRPC calls to containerd share. Private to this folder.
 namespace podstage {
 
-using Message = google::protobuf::MessageLite;
-using WireLabels = google::protobuf::RepeatedPtrField<wire::Label>;
+using WireLabels = google::protobuf::Map<std::string, std::string>;
 
 // For calls whose duration depends on the size of an image.
 inline constexpr Duration transfer_timeout = std::chrono::hours(2);
 
-struct CallStatus {
-  grpc_status_code code = GRPC_STATUS_OK;
-  std::string message;
+class Channel;
 
-  [[nodiscard]] bool ok() const { return code == GRPC_STATUS_OK; }
-  [[nodiscard]] bool not_found() const { return code == GRPC_STATUS_NOT_FOUND; }
-  [[nodiscard]] bool already_exists() const { return code == GRPC_STATUS_ALREADY_EXISTS; }
+// Gives one call its namespace, lease and deadline, and cancels it when a stop is requested.
+class CallContext : public grpc::ClientContext {
+ public:
+  // Without a limit the call may last for ever.
+  CallContext(const Channel& channel, std::optional<Duration> limit);
+
+ private:
+  std::stop_callback<std::function<void()>> on_stop_;
 };
 
 class Channel {
  public:
   [[nodiscard]] static Result<Channel> open(const fs::path& socket);
 
-  [[nodiscard]] CallStatus call(std::string_view method, const Message& request, Message* reply = nullptr,
-                                std::optional<Duration> limit = {}) const;
+  // A call with one request and one reply, such as call(&Images::Stub::Get, request, &reply).
+  template <class Stub, class Request, class Reply>
+  [[nodiscard]] grpc::Status call(grpc::Status (Stub::*method)(grpc::ClientContext*, const Request&, Reply*),
+                                  const std::type_identity_t<Request>& request,
+                                  std::type_identity_t<Reply>* reply = nullptr,
+                                  std::optional<Duration> limit = {}) const {
+    CallContext context(*this, limit.value_or(timeout));
+    Reply ignored;
+    return (Stub(connection).*method)(&context, request, reply != nullptr ? reply : &ignored);
+  }
   // "cannot <action>: <cause>", unless the status is OK.
-  [[nodiscard]] Result<> check(const CallStatus& status, std::string_view action) const;
+  [[nodiscard]] Result<> check(const grpc::Status& status, std::string_view action) const;
+  // The same, with the kind that fits the registry's answer.
+  [[nodiscard]] Result<> check_pull(const grpc::Status& status, const std::string& image) const;
 
-  std::shared_ptr<grpc_channel> connection;
+  std::shared_ptr<grpc::Channel> connection;
   std::stop_token stop;
   Duration timeout{};
   std::string lease;  // Holds whatever the calls create.
 };
 
-// One call, with any number of messages each way. For one thread.
-class Call {
- public:
-  // Without a limit it may last for ever.
-  Call(const Channel& channel, std::string_view method, std::optional<Duration> limit);
-
-  // Both return false once the call has ended; finish() then says why.
-  bool send(const Message& message, bool is_last = false);
-  bool receive(Message& message);
-  [[nodiscard]] CallStatus finish();
-
- private:
-  struct Metadata : grpc_metadata_array {
-    Metadata() { grpc_metadata_array_init(this); }
-    Metadata(const Metadata&) = delete;
-    ~Metadata() { grpc_metadata_array_destroy(this); }
-  };
-
-  bool perform(const std::vector<grpc_op>& operations);
-
-  std::string lease_;
-  Metadata reply_headers_;  // Never read, but gRPC wants a place for both.
-  Metadata reply_trailers_;
-  Handle<grpc_completion_queue, grpc_completion_queue_destroy> queue_;
-  Handle<grpc_call, grpc_call_unref> call_;
-  std::stop_callback<std::function<void()>> on_stop_;
-  bool has_sent_ = false;
-  bool has_sent_last_ = false;
-  bool has_received_ = false;
-};
+[[nodiscard]] inline bool is_not_found(const grpc::Status& status) { return status.error_code() == grpc::NOT_FOUND; }
+[[nodiscard]] inline bool already_exists(const grpc::Status& status) {
+  return status.error_code() == grpc::ALREADY_EXISTS;
+}
 
 [[nodiscard]] wire::Named named(const std::string& name);
-[[nodiscard]] Labels from_wire(const WireLabels& labels);
-void to_wire(const Labels& labels, WireLabels& into);
-void to_wire(const Descriptor& descriptor, wire::Descriptor& into);
+[[nodiscard]] inline Labels from_wire(const WireLabels& labels) { return {labels.begin(), labels.end()}; }
+[[nodiscard]] inline WireLabels to_wire(const Labels& labels) { return {labels.begin(), labels.end()}; }
+[[nodiscard]] wire::Descriptor to_wire(const Descriptor& descriptor);
 // An update with this mask touches only these labels.
 void mask_labels(const Labels& labels, wire::FieldMask& mask);
 

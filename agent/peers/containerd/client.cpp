@@ -1,14 +1,18 @@
 #include "peers/containerd/client.h"
 
+#include "introspection.grpc.pb.h"
 #include "peers/containerd/channel.h"
+#include "version.grpc.pb.h"
 
 namespace podstage {
 namespace {
 
+namespace introspection_api = containerd::services::introspection::v1;
+namespace version_api = containerd::services::version::v1;
+
 Result<std::string> ask_version(const Channel& channel) {
-  wire::VersionReply reply;
-  TRY(channel.check(channel.call("/containerd.services.version.v1.Version/Version", wire::Empty{}, &reply),
-                    "get containerd's version"));
+  version_api::VersionReply reply;
+  TRY(channel.check(channel.call(&version_api::Version::Stub::Version, {}, &reply), "get containerd's version"));
   return reply.version();
 }
 
@@ -50,8 +54,8 @@ Result<> Containerd::ping() const {
 
 Result<std::vector<Plugin>> list_plugins(const Containerd& containerd) {
   const Channel& channel = containerd.channel();
-  wire::PluginList reply;
-  TRY(channel.check(channel.call("/containerd.services.introspection.v1.Introspection/Plugins", wire::Empty{}, &reply),
+  introspection_api::PluginList reply;
+  TRY(channel.check(channel.call(&introspection_api::Introspection::Stub::Plugins, {}, &reply),
                     "list containerd's plugins"));
   std::vector<Plugin> plugins;
   for (const auto& plugin : reply.plugins()) {

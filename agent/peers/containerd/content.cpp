@@ -3,21 +3,20 @@
 #include <fcntl.h>
 
 #include "base/files.h"
+#include "content.grpc.pb.h"
 #include "peers/containerd/channel.h"
 
 namespace podstage {
 namespace {
+
+namespace content_api = containerd::services::content::v1;
 
 constexpr std::string_view content_store = "io.containerd.content.v1.content";
 constexpr std::size_t upload_piece = 2 * mib;
 // Every piece gets a reply. Waiting for each would halve the rate; never reading them would stall the stream.
 constexpr int unanswered_pieces = 2;
 
-std::string content_method(std::string_view name) {
-  return fmt::format("/containerd.services.content.v1.Content/{}", name);
-}
-
-StoredBlob stored_blob(const wire::Blob& blob) {
+StoredBlob stored_blob(const content_api::Blob& blob) {
   return {static_cast<std::uint64_t>(blob.size()), from_wire(blob.labels())};
 }
 
@@ -63,10 +62,11 @@ class Placement {
 };
 
 // Stops early, without an error, if the call ends.
-Result<> stream_data(Call& call, const BlobFile& file, const Fd& data) {
-  wire::Write piece;
-  wire::WriteReply reply;
-  piece.set_action(wire::Write::WRITE);
+Result<> stream_data(grpc::ClientReaderWriter<content_api::Upload, content_api::UploadReply>& call,
+                     const BlobFile& file, const Fd& data) {
+  content_api::Upload piece;
+  content_api::UploadReply reply;
+  piece.set_action(content_api::Upload::WRITE);
   std::uint64_t offset = 0;
   for (int sent = 1; offset < file.size; ++sent) {
     std::string& bytes = *piece.mutable_data();
@@ -76,7 +76,7 @@ Result<> stream_data(Call& call, const BlobFile& file, const Fd& data) {
     bytes.resize(static_cast<std::size_t>(count));
     piece.set_offset(static_cast<std::int64_t>(offset));
     offset += bytes.size();
-    if (!call.send(piece) || (sent > unanswered_pieces && !call.receive(reply))) break;
+    if (!call.Write(piece) || (sent > unanswered_pieces && !call.Read(&reply))) break;
   }
   return {};
 }
@@ -89,21 +89,21 @@ fs::path blob_path(const fs::path& containerd_root, const std::string& digest) {
 
 Result<StoredBlobs> list_blobs(const Containerd& containerd) {
   const Channel& channel = containerd.channel();
-  Call call(channel, content_method("List"), channel.timeout);
-  call.send(wire::Empty{}, /*is_last=*/true);
+  CallContext context(channel, channel.timeout);
+  const auto call = content_api::Content::Stub(channel.connection).List(&context, {});
   StoredBlobs blobs;
-  for (wire::BlobList reply; call.receive(reply);) {
-    for (const wire::Blob& blob : reply.blobs()) blobs[blob.digest()] = stored_blob(blob);
+  for (content_api::BlobList reply; call->Read(&reply);) {
+    for (const content_api::Blob& blob : reply.blobs()) blobs[blob.digest()] = stored_blob(blob);
   }
-  TRY(channel.check(call.finish(), "list containerd's blobs"));
+  TRY(channel.check(call->Finish(), "list containerd's blobs"));
   return blobs;
 }
 
 Result<std::optional<StoredBlob>> find_blob(const Containerd& containerd, const std::string& digest) {
   const Channel& channel = containerd.channel();
-  wire::BlobMessage reply;
-  const CallStatus status = channel.call(content_method("Info"), named(digest), &reply);
-  if (status.not_found()) return std::optional<StoredBlob>{};
+  content_api::BlobMessage reply;
+  const grpc::Status status = channel.call(&content_api::Content::Stub::Info, named(digest), &reply);
+  if (is_not_found(status)) return std::optional<StoredBlob>{};
   TRY(channel.check(status, fmt::format("look up blob {}", digest)));
   return std::optional{stored_blob(reply.blob())};
 }
@@ -111,11 +111,12 @@ Result<std::optional<StoredBlob>> find_blob(const Containerd& containerd, const 
 Result<> label_blob(const Containerd& containerd, const std::string& digest, const Labels& labels) {
   if (labels.empty()) return {};  // An empty mask would replace them all.
   const Channel& channel = containerd.channel();
-  wire::BlobMessage request;
+  content_api::BlobMessage request;
   request.mutable_blob()->set_digest(digest);
-  to_wire(labels, *request.mutable_blob()->mutable_labels());
+  *request.mutable_blob()->mutable_labels() = to_wire(labels);
   mask_labels(labels, *request.mutable_mask());
-  return channel.check(channel.call(content_method("Update"), request), fmt::format("label blob {}", digest));
+  return channel.check(channel.call(&content_api::Content::Stub::Update, request),
+                       fmt::format("label blob {}", digest));
 }
 
 Result<Ingested> ingest_blob(const Lease& lease, const BlobFile& file, const Labels& labels,
@@ -125,27 +126,31 @@ Result<Ingested> ingest_blob(const Lease& lease, const BlobFile& file, const Lab
   Placement placement;
   if (containerd_root) TRY(placement.offer(file, data, *containerd_root, channel.stop));
 
-  wire::Write request;
-  request.set_upload(fmt::format("{}-{}", channel.lease, hex_of(file.digest)));
+  content_api::Upload request;
+  request.set_name(fmt::format("{}-{}", channel.lease, hex_of(file.digest)));
   request.set_digest(file.digest);
   request.set_size(static_cast<std::int64_t>(file.size));
-  Call call(channel, content_method("Write"), transfer_timeout);
+  CallContext context(channel, transfer_timeout);
+  const auto call = content_api::Content::Stub(channel.connection).Write(&context);
   bool placed = false;
-  if (wire::WriteReply start; call.send(request) && call.receive(start)) {
+  if (content_api::UploadReply start; call->Write(request) && call->Read(&start)) {
     // containerd says that it has all the bytes if it found the file. From here on its collector spares that file.
     if (start.offset() == request.size()) {
       placed = placement.keep();
     } else {
       placement.withdraw();
-      TRY(stream_data(call, file, data));
+      TRY(stream_data(*call, file, data));
     }
-    request.set_action(wire::Write::COMMIT);
+    request.set_action(content_api::Upload::COMMIT);
     request.set_offset(request.size());
-    to_wire(labels, *request.mutable_labels());
-    call.send(request, /*is_last=*/true);
+    *request.mutable_labels() = to_wire(labels);
+    call->WriteLast(request, {});
   }
-  const CallStatus status = call.finish();
-  if (status.already_exists()) {
+  // The status comes only after every reply has been taken.
+  for (content_api::UploadReply ignored; call->Read(&ignored);) {
+  }
+  const grpc::Status status = call->Finish();
+  if (already_exists(status)) {
     placement.keep();
     TRY(label_blob(lease.client(), file.digest, labels));
     return Ingested::was_there;

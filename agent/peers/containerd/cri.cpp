@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "cri.pb.h"
+#include "cri.grpc.pb.h"
 #include "peers/containerd/channel.h"
 
 namespace podstage {
 namespace {
 
-std::string runtime_method(std::string_view name) { return fmt::format("/runtime.v1.RuntimeService/{}", name); }
+using CriRuntime = runtime::v1::RuntimeService::Stub;
 
 WallClock::time_point time_of(std::int64_t nanoseconds) {
   return WallClock::time_point(std::chrono::nanoseconds(nanoseconds));
@@ -19,8 +19,8 @@ Container::State state_of(int number) {
   return number >= 0 && number < static_cast<int>(unknown) ? static_cast<Container::State>(number) : unknown;
 }
 
-Result<> unless_gone(const Channel& channel, const CallStatus& status, std::string_view action) {
-  return status.not_found() ? Result<>{} : channel.check(status, action);
+Result<> unless_gone(const Channel& channel, const grpc::Status& status, std::string_view action) {
+  return is_not_found(status) ? Result<>{} : channel.check(status, action);
 }
 
 Failure cri_not_loaded(const Containerd& containerd) {
@@ -31,7 +31,8 @@ Failure cri_not_loaded(const Containerd& containerd) {
       break;
     }
   }
-  return fail(fmt::format("containerd's CRI plugin did not load: {}", cause), "look at containerd's log");
+  return fail(ErrorKind::unsupported, fmt::format("containerd's CRI plugin did not load: {}", cause),
+              "look at containerd's log");
 }
 
 }  // namespace
@@ -40,8 +41,8 @@ Result<> wait_for_cri(const Containerd& containerd, Duration timeout) {
   const Channel& channel = containerd.channel();
   const Stopwatch waited;
   for (;;) {
-    const CallStatus status = channel.call(runtime_method("Version"), wire::Empty{});
-    if (status.code == GRPC_STATUS_UNIMPLEMENTED) return cri_not_loaded(containerd);
+    const grpc::Status status = channel.call(&CriRuntime::Version, {});
+    if (status.error_code() == grpc::UNIMPLEMENTED) return cri_not_loaded(containerd);
     if (status.ok() || waited.elapsed() >= timeout || !containerd.ping()) return channel.check(status, "reach CRI");
     TRY(pause_for(std::chrono::milliseconds(20), channel.stop));
   }
@@ -49,8 +50,8 @@ Result<> wait_for_cri(const Containerd& containerd, Duration timeout) {
 
 Result<std::vector<Sandbox>> list_sandboxes(const Containerd& containerd) {
   const Channel& channel = containerd.channel();
-  wire::SandboxList reply;
-  TRY(channel.check(channel.call(runtime_method("ListPodSandbox"), wire::Empty{}, &reply), "list the pods"));
+  runtime::v1::SandboxList reply;
+  TRY(channel.check(channel.call(&CriRuntime::ListPodSandbox, {}, &reply), "list the pods"));
   std::vector<Sandbox> sandboxes;
   for (const auto& sandbox : reply.sandboxes()) {
     sandboxes.push_back({.id = sandbox.id(),
@@ -66,8 +67,8 @@ Result<std::vector<Sandbox>> list_sandboxes(const Containerd& containerd) {
 
 Result<std::vector<Container>> list_containers(const Containerd& containerd) {
   const Channel& channel = containerd.channel();
-  wire::ContainerList reply;
-  TRY(channel.check(channel.call(runtime_method("ListContainers"), wire::Empty{}, &reply), "list the containers"));
+  runtime::v1::ContainerList reply;
+  TRY(channel.check(channel.call(&CriRuntime::ListContainers, {}, &reply), "list the containers"));
   std::vector<Container> containers;
   for (const auto& container : reply.containers()) {
     containers.push_back({.id = container.id(),
@@ -83,8 +84,8 @@ Result<std::vector<Container>> list_containers(const Containerd& containerd) {
 
 Result<ContainerStatus> container_status(const Containerd& containerd, const std::string& id) {
   const Channel& channel = containerd.channel();
-  wire::ContainerStatusReply reply;
-  TRY(channel.check(channel.call(runtime_method("ContainerStatus"), named(id), &reply), "inspect container " + id));
+  runtime::v1::ContainerStatusReply reply;
+  TRY(channel.check(channel.call(&CriRuntime::ContainerStatus, named(id), &reply), "inspect container " + id));
   const auto& status = reply.status();
   return ContainerStatus{.exit_code = status.exit_code(),
                          .reason = status.reason(),
@@ -94,16 +95,16 @@ Result<ContainerStatus> container_status(const Containerd& containerd, const std
 
 Result<> remove_sandbox(const Containerd& containerd, const std::string& id) {
   const Channel& channel = containerd.channel();
-  TRY(unless_gone(channel, channel.call(runtime_method("StopPodSandbox"), named(id)), "stop pod " + id));
-  return unless_gone(channel, channel.call(runtime_method("RemovePodSandbox"), named(id)), "remove pod " + id);
+  TRY(unless_gone(channel, channel.call(&CriRuntime::StopPodSandbox, named(id)), "stop pod " + id));
+  return unless_gone(channel, channel.call(&CriRuntime::RemovePodSandbox, named(id)), "remove pod " + id);
 }
 
 Result<> pull_image(const Containerd& containerd, const std::string& name) {
   const Channel& channel = containerd.channel();
-  wire::PullImage request;
+  runtime::v1::ImagePull request;
   request.mutable_image()->set_name(name);
-  return channel.check(channel.call("/runtime.v1.ImageService/PullImage", request, nullptr, transfer_timeout),
-                       "pull " + name);
+  return channel.check_pull(
+      channel.call(&runtime::v1::ImageService::Stub::PullImage, request, nullptr, transfer_timeout), name);
 }
 
 }  // namespace podstage

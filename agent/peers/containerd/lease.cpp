@@ -1,42 +1,40 @@
 #include "peers/containerd/lease.h"
 
 #include "base/crypto.h"
+#include "leases.grpc.pb.h"
 #include "peers/containerd/channel.h"
 
 namespace podstage {
 namespace {
 
+namespace leases_api = containerd::services::leases::v1;
+
 constexpr std::string_view lease_prefix = "podstage-";
 
-std::string leases_method(std::string_view name) {
-  return fmt::format("/containerd.services.leases.v1.Leases/{}", name);
-}
-
-CallStatus delete_lease(const Channel& channel, const std::string& id, bool collect) {
-  wire::DeleteLease request;
+grpc::Status delete_lease(const Channel& channel, const std::string& id, bool collect) {
+  leases_api::DeleteLease request;
   request.set_id(id);
   request.set_collect_now(collect);
-  return channel.call(leases_method("Delete"), request);
+  return channel.call(&leases_api::Leases::Stub::Delete, request);
 }
 
 Result<> add_resource(const Channel& channel, const std::string& type, const std::string& id) {
-  wire::AddLeaseResource request;
+  leases_api::LeaseResource request;
   request.set_lease(channel.lease);
   request.mutable_resource()->set_id(id);
   request.mutable_resource()->set_type(type);
-  return channel.check(channel.call(leases_method("AddResource"), request), fmt::format("lease {}", id));
+  return channel.check(channel.call(&leases_api::Leases::Stub::AddResource, request), fmt::format("lease {}", id));
 }
 
 }  // namespace
 
 Result<std::unique_ptr<Lease>> Lease::create(const Containerd& containerd) {
-  wire::Lease request;
+  leases_api::Lease request;
   request.set_id(std::string(lease_prefix) + to_hex(random_bytes(8)));
   // For when podstage is killed and never runs again.
-  to_wire({{"containerd.io/gc.expire", format_time(WallClock::now() + std::chrono::hours(24))}},
-          *request.mutable_labels());
+  (*request.mutable_labels())["containerd.io/gc.expire"] = format_time(WallClock::now() + std::chrono::hours(24));
   auto channel = std::make_shared<Channel>(containerd.channel());
-  TRY(channel->check(channel->call(leases_method("Create"), request), "create a lease"));
+  TRY(channel->check(channel->call(&leases_api::Leases::Stub::Create, request), "create a lease"));
   channel->lease = request.id();
   Containerd leased = containerd;
   leased.channel_ = std::move(channel);
@@ -53,12 +51,12 @@ Lease::~Lease() {
 
 Result<> Lease::remove_abandoned(const Containerd& containerd) {
   const Channel& channel = containerd.channel();
-  wire::LeaseList reply;
-  TRY(channel.check(channel.call(leases_method("List"), wire::Empty{}, &reply), "list containerd's leases"));
-  for (const wire::Lease& lease : reply.leases()) {
+  leases_api::LeaseList reply;
+  TRY(channel.check(channel.call(&leases_api::Leases::Stub::List, {}, &reply), "list containerd's leases"));
+  for (const leases_api::Lease& lease : reply.leases()) {
     if (!lease.id().starts_with(lease_prefix)) continue;
-    const CallStatus status = delete_lease(channel, lease.id(), /*collect=*/true);
-    if (!status.not_found()) TRY(channel.check(status, "remove an abandoned lease"));
+    const grpc::Status status = delete_lease(channel, lease.id(), /*collect=*/true);
+    if (!is_not_found(status)) TRY(channel.check(status, "remove an abandoned lease"));
   }
   return {};
 }

@@ -20,11 +20,8 @@ using LayerWriter = std::function<Result<>(const fs::path& folder)>;
 
 // Unpacks the layer onto the snapshot `parent` (empty for the lowest), unless that was done before. A `writer` is only
 // for overlayfs. Without one, it fails if the content does not match the diff id. Not for two threads with one chain
-// id.
+// id. The error is `unsupported` if this containerd lacks the snapshotter or may not mount.
 [[nodiscard]] Result<> unpack_layer(const Lease& lease, const std::string& snapshotter, const ImageLayer& layer,
                                     const std::string& parent, const LayerWriter& writer = {});
-
-// Whether such a failure lies with this containerd, which lacks the snapshotter or may not mount, and not the layer.
-[[nodiscard]] bool cannot_unpack_anything(const Error& failure);
 
 }  // namespace podstage
