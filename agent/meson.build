@@ -9,6 +9,7 @@ layers = [
   'oci',
   'peers/containerd',
   'peers/systemd',
+  'peers/kubernetes',
   'images/registry',
   'images/runtime',
   'images/folder',
@@ -19,7 +20,6 @@ layers = [
   'node/daemons',
   'node/system',
   'node/preflight',
-  'cluster',
   'reconcile/state',
   'reconcile/inputs',
   'reconcile/desired',
@@ -27,8 +27,10 @@ layers = [
   'reconcile/plan',
   'reconcile/preview',
   'reconcile/apply',
+  'cluster',
   'doctor',
   'service',
+  'log',
   'cli',
 ]
 

@@ -36,4 +36,15 @@ class Stopwatch {
   return {};
 }
 
+// The time, for code that waits for minutes or looks ahead for months: a test gives it one that runs faster.
+class Clock {
+ public:
+  virtual ~Clock() = default;
+  [[nodiscard]] virtual SteadyClock::time_point now() { return SteadyClock::now(); }
+  [[nodiscard]] virtual WallClock::time_point wall_time() { return WallClock::now(); }
+  [[nodiscard]] virtual Result<> pause(Duration duration, const std::stop_token& stop) {
+    return pause_for(duration, stop);
+  }
+};
+
 }  // namespace podstage

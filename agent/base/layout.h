@@ -11,6 +11,8 @@ struct Layout {
   [[nodiscard]] fs::path bin() const { return data_dir / "bin"; }
   [[nodiscard]] fs::path runtimes() const { return data_dir / "data"; }
   [[nodiscard]] fs::path state() const { return data_dir / "podstage"; }
+  // Copies of the operator's files that generations depend on, each named by its SHA-256.
+  [[nodiscard]] fs::path saved_files() const { return state() / "files"; }
 
   [[nodiscard]] fs::path agent() const { return data_dir / "agent"; }
   [[nodiscard]] fs::path images() const { return agent() / "images"; }

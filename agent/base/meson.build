@@ -5,7 +5,6 @@ sources = files(
   'files.cpp',
   'json.cpp',
   'lock.cpp',
-  'log.cpp',
   'managed_file.cpp',
   'process.cpp',
   'result.cpp',

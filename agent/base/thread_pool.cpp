@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace podstage {
 
@@ -27,6 +28,7 @@ void ThreadPool::add(std::function<void()> task, int rank) {
 void ThreadPool::wait() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return unfinished_ == 0; });
+  if (thrown_) std::rethrow_exception(std::exchange(thrown_, nullptr));
 }
 
 void ThreadPool::work(const std::stop_token& stop) {
@@ -34,8 +36,14 @@ void ThreadPool::work(const std::stop_token& stop) {
   while (changed_.wait(lock, stop, [&] { return !queue_.empty(); }) && !stop.stop_requested()) {
     const std::function<void()> task = std::move(queue_.extract(queue_.begin()).mapped());
     lock.unlock();
-    task();
+    std::exception_ptr thrown;
+    try {
+      task();
+    } catch (...) {
+      thrown = std::current_exception();
+    }
     lock.lock();
+    if (!thrown_) thrown_ = thrown;
     --unfinished_;
     changed_.notify_all();
   }

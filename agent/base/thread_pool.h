@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <exception>
 #include <functional>
 #include <map>
 #include <mutex>
@@ -21,7 +22,7 @@ class ThreadPool {
   explicit ThreadPool(std::size_t threads, Priority priority = Priority::normal);
 
   void add(std::function<void()> task, int rank = 0);
-  // Until every task has ended.
+  // Until every task has ended. Throws what the first of them has thrown.
   void wait();
 
  private:
@@ -31,6 +32,7 @@ class ThreadPool {
   std::condition_variable_any changed_;
   std::multimap<int, std::function<void()>> queue_;
   std::size_t unfinished_ = 0;
+  std::exception_ptr thrown_;
   std::vector<std::jthread> threads_;
 };
 

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "base/files.h"
-#include "base/log.h"
 
 namespace podstage {
 namespace {
@@ -17,19 +16,22 @@ Failure inotify_failure(const fs::path& path) {
 }  // namespace
 
 Result<std::unique_ptr<PathWatch>> PathWatch::start(EventLoop& loop, std::vector<fs::path> paths, Duration quiet,
-                                                    Callback on_change) {
+                                                    Callback on_change, Reporter reporter) {
   Fd inotify{::inotify_init1(IN_CLOEXEC | IN_NONBLOCK)};
   if (!inotify) return inotify_failure("files");
-  auto watch = std::make_unique<PathWatch>(loop, std::move(inotify), std::move(paths), quiet, std::move(on_change));
+  auto watch = std::make_unique<PathWatch>(loop, std::move(inotify), std::move(paths), quiet, std::move(on_change),
+                                           std::move(reporter));
   TRY(watch->arm());
   return watch;
 }
 
-PathWatch::PathWatch(EventLoop& loop, Fd inotify, std::vector<fs::path> paths, Duration quiet, Callback on_change)
+PathWatch::PathWatch(EventLoop& loop, Fd inotify, std::vector<fs::path> paths, Duration quiet, Callback on_change,
+                     Reporter reporter)
     : inotify_(std::move(inotify)),
       paths_(std::move(paths)),
       quiet_(quiet),
       on_change_(std::move(on_change)),
+      reporter_(std::move(reporter)),
       timer_(loop, [this] { settle(); }),
       reader_(loop, inotify_.get(), [this] { read_events(); }) {}
 
@@ -105,7 +107,7 @@ void PathWatch::read_events() {
 }
 
 void PathWatch::settle() {
-  if (const auto armed = arm(); !armed) log::warning(event::none, armed.error());
+  if (const auto armed = arm(); !armed) reporter_.warning(event::none, armed.error());
   const Callback on_change = on_change_;  // It may destroy this watch.
   on_change();
 }

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/event_loop.h"
+#include "base/report.h"
 
 namespace podstage {
 
@@ -14,8 +15,9 @@ namespace podstage {
 class PathWatch {
  public:
   [[nodiscard]] static Result<std::unique_ptr<PathWatch>> start(EventLoop& loop, std::vector<fs::path> paths,
-                                                                Duration quiet, Callback on_change);
-  PathWatch(EventLoop& loop, Fd inotify, std::vector<fs::path> paths, Duration quiet, Callback on_change);
+                                                                Duration quiet, Callback on_change, Reporter reporter);
+  PathWatch(EventLoop& loop, Fd inotify, std::vector<fs::path> paths, Duration quiet, Callback on_change,
+            Reporter reporter);
 
  private:
   // What matters in one folder: all of it, or some names.
@@ -37,6 +39,7 @@ class PathWatch {
   std::vector<fs::path> paths_;
   Duration quiet_;
   Callback on_change_;
+  Reporter reporter_;
   std::map<int, Interest> interests_;  // By watch descriptor.
   Timer timer_;
   ReadWatch reader_;

@@ -1,6 +1,6 @@
-#include "base/log.h"
 #include "base/net/http.h"
 #include "cli/load.h"
+#include "log/log.h"
 #include "node/pki/worker.h"
 #include "node/preflight/rke2.h"
 
@@ -60,7 +60,7 @@ Result<std::string> likely_server_host(const Invocation& invocation, const Setti
 }
 
 void warn_of_unknown_host(const WorkerCredentials& credentials, const std::string& host) {
-  if (const auto known = check_server_host(credentials, host); !known) log::warning(event::none, known.error());
+  if (const auto known = check_server_host(credentials, host); !known) logger().warning(event::none, known.error());
 }
 
 Result<> deliver_credentials(const fs::path& path, std::string_view text) {
@@ -113,7 +113,7 @@ Result<ExitStatus> install_credentials(const Invocation& invocation) {
     std::erase_if(plan.files, [&](const ManagedFile& file) { return file.path != kept; });
   }
   TRY(write_credentials(root, config.layout(), plan));
-  for (const Error& warning : plan.warnings) log::warning(event::none, warning);
+  for (const Error& warning : plan.warnings) logger().warning(event::none, warning);
   if (config.settings.server) warn_of_unknown_host(credentials, config.settings.server->host);
   fmt::print("installed the credentials of {}, valid until {}; podstage-agent takes them up {}\n", credentials.node,
              format_time(credentials.end), is_rke2s ? "when it takes over from RKE2" : "by itself");

@@ -3,8 +3,8 @@
 #include <unistd.h>
 
 #include "base/json.h"
-#include "base/log.h"
 #include "cli/load.h"
+#include "log/log.h"
 
 namespace podstage {
 namespace {
@@ -16,7 +16,7 @@ Result<ExitStatus> run_doctor(const Invocation& invocation) {
   const int seconds =
       invocation.has(timeout_option) ? parse_integer<int>(invocation.value(timeout_option)).value_or(0) : 2;
   if (seconds < 1) {
-    log::error(event::none, {.problem = "--timeout needs a whole number of seconds, from 1"});
+    logger().error(event::none, {.problem = "--timeout needs a whole number of seconds, from 1"});
     return ExitStatus::bad_usage;
   }
   const auto results = examine(request_of(invocation), std::chrono::seconds(seconds), invocation.stop);

@@ -95,9 +95,9 @@ ExitStatus refuse_unknown_key(const std::string& name) {
   std::vector<std::string_view> names;
   for (const Key& key : all_keys()) names.push_back(key.name);
   const auto nearest = nearest_word(name, names);
-  log::error(event::none, {.problem = fmt::format("unknown key {:?}", name),
-                           .remedy = nearest ? fmt::format("did you mean {}?", *nearest)
-                                             : "`podstage server --help` lists the keys"});
+  logger().error(event::none, {.problem = fmt::format("unknown key {:?}", name),
+                               .remedy = nearest ? fmt::format("did you mean {}?", *nearest)
+                                                 : "`podstage server --help` lists the keys"});
   return ExitStatus::bad_usage;
 }
 

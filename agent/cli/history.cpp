@@ -1,6 +1,7 @@
 #include "base/json.h"
 #include "cli/load.h"
 #include "cli/one_pass.h"
+#include "log/log.h"
 #include "service/control.h"
 
 namespace podstage {
@@ -44,9 +45,9 @@ Result<ExitStatus> roll_back(const Invocation& invocation) {
   if (invocation.has(generation_argument)) {
     number = parse_integer<int>(invocation.value(generation_argument));
     if (!number) {
-      log::error(event::none,
-                 {.problem = fmt::format("\"{}\" is not a generation's number", invocation.value(generation_argument)),
-                  .remedy = "`podstage history` lists them"});
+      logger().error(event::none, {.problem = fmt::format("\"{}\" is not a generation's number",
+                                                          invocation.value(generation_argument)),
+                                   .remedy = "`podstage history` lists them"});
       return ExitStatus::bad_usage;
     }
   }
@@ -55,8 +56,8 @@ Result<ExitStatus> roll_back(const Invocation& invocation) {
     fmt::print("{}\n", *outcome);
     return ExitStatus::fine;
   }
-  return run_one_pass(invocation, "rollback", [&](Reconciler& reconciler, const Occasion& occasion) {
-    return reconciler.roll_back(number, occasion);
+  return run_one_pass(invocation, "rollback", [&](Reconciler& reconciler, const PassContext& context) {
+    return reconciler.roll_back(number, context);
   });
 }
 

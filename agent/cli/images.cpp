@@ -1,7 +1,7 @@
 #include "base/json.h"
-#include "base/log.h"
 #include "cli/load.h"
 #include "images/preload/inventory.h"
+#include "log/log.h"
 
 namespace podstage {
 namespace {
@@ -51,11 +51,11 @@ Result<ExitStatus> list_images(const Invocation& invocation) {
   } else {
     fmt::print("{}", inventory_table(inventory, inputs.config.layout()));
     if (inventory.containerd) {
-      log::warning(event::none, {.problem = inventory.containerd->problem + "; what it holds is unknown"});
+      logger().warning(event::none, {.problem = inventory.containerd->problem + "; what it holds is unknown"});
     }
-    for (const Error& note : inventory.notes) log::warning(event::none, note);
-    for (const Error& conflict : inventory.conflicts) log::warning(event::image_conflict, conflict);
-    for (const Error& failure : inventory.unreadable) log::error(event::image_failed, failure);
+    for (const Error& note : inventory.notes) logger().warning(event::none, note);
+    for (const Error& conflict : inventory.conflicts) logger().warning(event::image_conflict, conflict);
+    for (const Error& failure : inventory.unreadable) logger().error(event::image_failed, failure);
   }
   return inventory.unreadable.empty() ? ExitStatus::fine : ExitStatus::failed;
 }

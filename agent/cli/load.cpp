@@ -1,6 +1,6 @@
 #include "cli/load.h"
 
-#include "base/log.h"
+#include "log/log.h"
 
 namespace podstage {
 
@@ -15,7 +15,7 @@ InputSources request_of(const Invocation& invocation) {
 
 Result<Inputs> load_inputs_unchecked(const Invocation& invocation) {
   Inputs inputs = TRY(gather_inputs(request_of(invocation)));
-  log::show_debug(inputs.config.settings.debug);
+  show_debug(inputs.config.settings.debug);
   return inputs;
 }
 

@@ -5,10 +5,10 @@
 #include <thread>
 
 #include "base/handle.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "cli/manual.h"
 #include "cli/parser.h"
+#include "log/log.h"
 
 // The process around a command: its environment, signals and exit status.
 namespace podstage {
@@ -42,7 +42,7 @@ ExitStatus bad_usage(Error error, const Command* command = nullptr) {
   if (error.remedy.empty()) {
     error.remedy = fmt::format("see `podstage {}--help`", command != nullptr ? std::string(command->name) + ' ' : "");
   }
-  log::error(event::none, error);
+  logger().error(event::none, error);
   return ExitStatus::bad_usage;
 }
 
@@ -87,6 +87,6 @@ int main(int count, char** arguments) {
   } catch (const std::exception& error) {
     status = fail(error.what());
   }
-  if (!status) log::error(event::none, status.error());
+  if (!status) logger().error(event::none, status.error());
   return static_cast<int>(status.value_or(ExitStatus::failed));
 }

@@ -4,6 +4,7 @@
 #include "images/preload/inventory.h"
 #include "reconcile/plan/diff.h"
 #include "reconcile/preview/preview.h"
+#include "service/service.h"
 
 namespace podstage {
 namespace {
@@ -30,23 +31,25 @@ Json cause_json(const Cause& cause) {
 
 Json plan_json(const PlanReport& report) {
   const auto& [node, plan, refusals, held] = report.preview;
-  Json json{{"changes", !plan.empty()},
+  const Changes& changes = plan.changes;
+  Json json{{"changes", !changes.empty()},
             {"release", node.config.release.version.text()},
             {"runtime", nullptr},
             {"files", Json::array()},
             {"components", Json::array()},
+            {"steps", Json::array()},
             {"missing_images", report.missing_images},
             {"drift", report.drift},
             {"refusals", refusals},
             {"rolled_back", held ? Json(*held) : Json()}};
-  if (plan.runtime) {
-    json["runtime"] = {{"from", plan.old_runtime ? Json(*plan.old_runtime) : Json()}, {"to", *plan.runtime}};
+  if (changes.runtime) {
+    json["runtime"] = {{"from", changes.old_runtime ? Json(*changes.old_runtime) : Json()}, {"to", *changes.runtime}};
   }
-  for (const FileChange& file : plan.files) {
+  for (const FileChange& file : changes.files) {
     json["files"].push_back(
         {{"path", file.path.native()}, {"action", verb_for(file)}, {"secret", file.secret}, {"diff", diff_of(file)}});
   }
-  for (const ComponentChange& change : plan.components) {
+  for (const ComponentChange& change : changes.components) {
     Json& entry = json["components"].emplace_back(Json{{"name", change.name},
                                                        {"kind", change.is_pod ? "pod" : "unit"},
                                                        {"action", name_of(change.action)},
@@ -54,6 +57,7 @@ Json plan_json(const PlanReport& report) {
                                                        {"causes", Json::array()}});
     for (const Cause& cause : change.causes) entry["causes"].push_back(cause_json(cause));
   }
+  for (const Step& step : plan.steps()) json["steps"].push_back({{"kind", kind_of(step)}, {"text", describe(step)}});
   return json;
 }
 
@@ -61,22 +65,28 @@ class PlanPrinter {
  public:
   void print(const PlanReport& report) const {
     const auto& [node, plan, refusals, held] = report.preview;
-    print_files(plan);
-    if (plan.runtime) section("Runtime", {fmt::format("{} -> {}", plan.old_runtime.value_or("none"), *plan.runtime)});
+    const Changes& changes = plan.changes;
+    print_files(changes);
+    if (changes.runtime)
+      section("Runtime", {fmt::format("{} -> {}", changes.old_runtime.value_or("none"), *changes.runtime)});
     std::vector<Strings> effects;
-    for (const ComponentChange& change : plan.components) {
+    for (const ComponentChange& change : changes.components) {
       Strings causes = change.drifted ? Strings{"drift"} : Strings{};
       for (const Cause& cause : change.causes) causes.push_back(cause.text());
       effects.push_back({std::string(name_of(change.action)), change.name, join(causes, "; ")});
     }
     section("Pods and units", split_lines(format_table(effects)));
+    Strings steps;
+    for (const Step& step : plan.steps()) steps.push_back(fmt::format("{:>2}. {}", steps.size() + 1, describe(step)));
+    section("Steps", steps);
     section("Missing images (to be pulled; no archive holds them)", report.missing_images);
     section("Drift", described(report.drift));
     if (held) section("Rolled back before", described({*held}));
     section("This would be refused", described(refusals));
-    if (plan.empty()) return fmt::print("No changes.\n");
-    fmt::print("{} to change, {} to restart{}.\n", counted(plan.files.size(), "file"), plan.restarts().size(),
-               plan.causes.empty() ? "" : ", for " + plan.summary());
+    if (changes.empty())
+      return fmt::print("No changes{}.\n", steps.empty() ? "" : " to the settings or to the content of a file");
+    fmt::print("{} to change, {} to restart{}.\n", counted(changes.files.size(), "file"), changes.restarts().size(),
+               changes.causes.empty() ? "" : ", for " + changes.summary());
   }
 
  private:
@@ -99,9 +109,9 @@ class PlanPrinter {
     line("", "");
   }
 
-  void print_files(const Plan& plan) const {
+  void print_files(const Changes& changes) const {
     Strings credentials;
-    for (const FileChange& file : plan.files) {
+    for (const FileChange& file : changes.files) {
       if (file.secret) {
         credentials.push_back(fmt::format("{} {}", verb_for(file), file.path));
         continue;
@@ -123,8 +133,10 @@ class PlanPrinter {
 Result<ExitStatus> show_plan(const Invocation& invocation) {
   const Inputs inputs = TRY(load_inputs(invocation));
   PlanReport report;
-  report.preview = TRY(preview(inputs));
-  report.drift = drift_of(report.preview.plan, inputs.config);
+  HostPeers host(inputs.root);
+  const Peers peers = host.get();
+  report.preview = TRY(preview(peers, inputs, mode_of_service(inputs.root).value_or(mode_without_service(peers))));
+  report.drift = drift_of(report.preview.plan.changes, inputs.config);
   for (const InventoryImage& image :
        TRY(take_inventory(inputs.root, inputs.config, Search::thorough, invocation.stop)).images) {
     if (!image.users.empty() && !image.at_hand()) report.missing_images.push_back(image.name);
@@ -133,7 +145,8 @@ Result<ExitStatus> show_plan(const Invocation& invocation) {
   invocation.has(json_option) ? fmt::print("{}", pretty_json(plan_json(report))) : PlanPrinter().print(report);
   // On a node that is still RKE2's, a plan is a look ahead, and the refusals are the steps left to take.
   if (inputs.stored.owned && !report.preview.refusals.empty()) return ExitStatus::failed;
-  return invocation.has(exit_code_option) && !report.preview.plan.empty() ? ExitStatus::changes : ExitStatus::fine;
+  return invocation.has(exit_code_option) && !report.preview.plan.changes.empty() ? ExitStatus::changes
+                                                                                  : ExitStatus::fine;
 }
 
 }  // namespace

@@ -3,12 +3,12 @@
 #include <systemd/sd-daemon.h>
 
 #include "base/lock.h"
-#include "base/log.h"
 #include "base/thread_pool.h"
 #include "cli/load.h"
 #include "images/folder/rke2_cache.h"
 #include "images/preload/image_watch.h"
-#include "images/preload/private_containerd.h"
+#include "images/preload/importer.h"
+#include "log/log.h"
 #include "node/preflight/rke2.h"
 #include "peers/containerd/client.h"
 #include "peers/systemd/units.h"
@@ -32,7 +32,8 @@ class Preloader {
                    .config = config,
                    .registries = registries,
                    .needed = needed_images(config),
-                   .keep_rke2_cache = watching_};
+                   .keep_rke2_cache = watching_,
+                   .reporter = logger()};
     if (const auto& running = inputs.stored.current) {
       for (const NeededImage& image : needed_images(running->spec.config())) job.keep.push_back(image.reference);
     }
@@ -50,13 +51,9 @@ class Preloader {
   Result<> provide_containerd(const PreloadJob& job, const std::stop_token& stop) {
     const fs::path socket = job.root / job.config.runtime_socket();
     if (Containerd::connect(socket, stop)) return {};
-    if (!TRY(must_wait())) {
-      private_containerd_.reset();
-      private_containerd_ = TRY(PrivateContainerd::start_if_needed(job.root, job.config, job.registries, stop));
-      return {};
-    }
-    log::info(event::waiting, fmt::format("waiting for the containerd at {}", socket));
-    log::status("waiting for containerd");
+    if (!TRY(must_wait())) return importer_.reach_containerd(job, ContainerdSource::as_needed, stop);
+    logger().info(event::waiting, fmt::format("waiting for the containerd at {}", socket));
+    logger().progress({"waiting for containerd"});
     const Duration wait_for_start = watching_ ? Duration::max() : std::chrono::seconds(55);
     TRY(Containerd::connect(socket, stop, {.wait_for_start = wait_for_start}));
     return {};
@@ -64,7 +61,7 @@ class Preloader {
 
   const Invocation& invocation_;
   bool watching_;
-  std::optional<PrivateContainerd> private_containerd_;
+  ContainerdImporter importer_;
 };
 
 std::string preload_summary(const PreloadReport& report) {
@@ -72,14 +69,15 @@ std::string preload_summary(const PreloadReport& report) {
   return fmt::format("{} pinned{}", counted(report.images, "image"), failures);
 }
 
-// A pass whenever the keeper says so, one at a time.
+// A pass whenever one is due, one at a time.
 class PreloadWatch {
  public:
   explicit PreloadWatch(const Invocation& invocation) : invocation_(invocation), preloader_(invocation) {}
 
   Result<> run(const NodeConfig& config) {
     const ScopeGuard end([&] { ended_.request_stop(); });
-    image_watch_ = TRY(ImageWatch::start(loop_, invocation_.root, config, [this] { request_pass(); }));
+    image_watch_ =
+        TRY(ImageWatch::start(loop_, invocation_.root, config, {.on_due = [this] { request_pass(); }}, logger()));
     sd_notify(0, "READY=1");
     request_pass();
     return loop_.run(invocation_.stop);
@@ -88,9 +86,9 @@ class PreloadWatch {
  private:
   void request_pass() {
     if (queued_.exchange(true)) return;
-    worker_.add([this] {
+    passes_.add([this] {
       queued_ = false;
-      const Result<PreloadReport> outcome = preloader_.pass(ended_.get_token());
+      const Result<PreloadReport> outcome = catching([&] { return preloader_.pass(ended_.get_token()); });
       loop_.post([this, outcome] { passed(outcome); });
     });
   }
@@ -98,11 +96,11 @@ class PreloadWatch {
   void passed(const Result<PreloadReport>& outcome) {
     image_watch_->passed(outcome);
     if (outcome) {
-      log_report(*outcome, last_ ? &*last_ : nullptr);
+      tell_report(logger(), *outcome, last_ ? &*last_ : nullptr);
     } else if (last_ || last_.error() != outcome.error()) {
-      log::error(event::pass_failed, outcome.error());
+      logger().error(event::pass_failed, outcome.error());
     }
-    log::status(outcome ? preload_summary(*outcome) : outcome.error().problem);
+    logger().progress({outcome ? preload_summary(*outcome) : outcome.error().problem});
     last_ = outcome;
   }
 
@@ -113,7 +111,7 @@ class PreloadWatch {
   Result<PreloadReport> last_;
   std::stop_source ended_;
   std::atomic<bool> queued_ = false;
-  ThreadPool worker_{1};
+  ThreadPool passes_{1};
 };
 
 Result<ExitStatus> run_preload(const Invocation& invocation) {
@@ -129,8 +127,8 @@ Result<ExitStatus> run_preload(const Invocation& invocation) {
   }
   Preloader preloader(invocation);
   const PreloadReport report = TRY(preloader.pass(invocation.stop));
-  log::status("");
-  log_report(report);
+  logger().progress({});
+  tell_report(logger(), report);
   fmt::print("{}\n", preload_summary(report));
   return report.fine() ? ExitStatus::fine : ExitStatus::failed;
 }

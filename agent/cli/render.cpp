@@ -31,7 +31,7 @@ Result<> write_preview(const fs::path& out, const fs::path& path, const ManagedF
 // Where the node will differ, as this host lacks something or may not read it.
 void note_limits(const Inputs& inputs, const PodFacts& facts) {
   const NodeConfig& config = inputs.config;
-  const auto note = [](const std::string& text) { log::info(event::none, "note: " + text); };
+  const auto note = [](const std::string& text) { logger().info(event::none, "note: " + text); };
   if (!facts.unread.empty()) {
     note(fmt::format("FILE_HASH and the uids will differ on the node: {} cannot be read, or will be made there",
                      counted(facts.unread.size(), "mounted file")));

@@ -1,4 +1,8 @@
+#include <malloc.h>
+#include <systemd/sd-daemon.h>
+
 #include "cli/load.h"
+#include "log/log.h"
 #include "reconcile/inputs/service_environment.h"
 #include "service/service.h"
 
@@ -13,10 +17,21 @@ Result<ExitStatus> serve(const Invocation& invocation) {
                              .config = given.config,
                              .flags = given.flags,
                              .environment = own_variables(given.environment, read_environment_files(given.root, role))};
-  const bool supervised = std::getenv("NOTIFY_SOCKET") != nullptr;
-  const bool started =
-      TRY(run_service({.root = given.root, .role = role, .service = record}, supervised, invocation.stop));
-  return started ? ExitStatus::fine : ExitStatus::failed;
+  ::mallopt(M_ARENA_MAX, 1);  // malloc_trim() gives back the end of the first arena only.
+  const std::stop_callback on_stop(invocation.stop, [] { sd_notify(0, "STOPPING=1"); });
+  const ServiceOptions options{.supervised = std::getenv("NOTIFY_SOCKET") != nullptr,
+                               .output = logger(),
+                               .on_ready = [] { sd_notify(0, "READY=1"); },
+                               .on_transition =
+                                   [](const Transition& row) {
+                                     if (row.next != row.state)
+                                       logger().debug(fmt::format("state: {}", name_of(row.next)));
+                                   },
+                               .on_settings = [](const Settings& settings) { show_debug(settings.debug); }};
+  HostPeers peers(given.root);
+  const ServiceState last =
+      TRY(run_service({.root = given.root, .role = role, .service = record}, peers.get(), options, invocation.stop));
+  return last == ServiceState::gave_up ? ExitStatus::failed : ExitStatus::fine;
 }
 
 }  // namespace

@@ -1,10 +1,10 @@
 #pragma once
 
 #include "base/json.h"
-#include "base/log.h"
 #include "cli/command.h"
 #include "config/settings/keys.h"
 #include "config/settings/merged_config.h"
+#include "log/log.h"
 
 // What `config show`, `config explain` and `render` share.
 namespace podstage {
@@ -27,7 +27,7 @@ inline constexpr Option secrets_option{.name = "--show-secrets", .help = "Print 
 
 inline void log_config_warnings(const Diagnostics& diagnostics) {
   for (const auto& [severity, error] : diagnostics) {
-    if (severity == Severity::warning) log::warning(event::none, error);
+    if (severity == Severity::warning) logger().warning(event::none, error);
   }
 }
 

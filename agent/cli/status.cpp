@@ -1,6 +1,6 @@
 #include "base/json.h"
 #include "cli/load.h"
-#include "cluster/objects.h"
+#include "cluster/manifests.h"
 #include "reconcile/health/health.h"
 #include "reconcile/preview/preview.h"
 
@@ -19,7 +19,7 @@ struct NodeStatus {
   std::string release_source;
   const Generation* generation = nullptr;
   bool in_progress = false;
-  ConfigStatus standing;
+  ConfigStatus files;
   std::vector<ComponentStatus> units;
   std::vector<ComponentStatus> pods;
   Strings notes;
@@ -42,20 +42,22 @@ Strings notes_on(const Root& root, const NodeConfig& config) {
   return notes;
 }
 
-Result<NodeStatus> status_of(const Inputs& inputs) {
+Result<NodeStatus> status_of(const InputSources& sources, const Inputs& inputs) {
+  HostPeers host(inputs.root);
+  const Peers peers = host.get();
   const Generation* generation = inputs.stored.newest();
   NodeStatus status{.config = generation != nullptr ? generation->spec.config() : inputs.config,
                     .release_source = generation != nullptr ? generation->spec.release_source : inputs.release_source,
                     .generation = generation,
                     .in_progress = inputs.stored.trial.has_value(),
-                    .standing = config_status_of(inputs)};
+                    .files = config_status_of(peers, sources, inputs)};
   if (generation != nullptr) status.notes = notes_on(inputs.root, status.config);
   if (generation != nullptr && inputs.root.is_host()) {
     for (const Daemon& daemon : generation->spec.daemons) {
-      status.units.push_back({daemon.name, true, daemon_health(status.config, daemon)});
+      status.units.push_back({daemon.name, true, daemon_health(peers, inputs.root, status.config, daemon)});
     }
   }
-  const PodView view(inputs.root, status.config);
+  const PodView view(peers, inputs.root, status.config);
   const PodFacts facts = TRY(gather_pod_facts(inputs.root, status.config));
   for (const StaticPod& pod : render_pods(status.config, facts).pods) {
     status.pods.push_back({pod.name, facts.manifests.contains(pod.component), view.health(pod), pod.image.qualified()});
@@ -76,9 +78,9 @@ Json components_json(const std::vector<ComponentStatus>& components) {
 }
 
 Json status_json(const NodeStatus& status) {
-  const ConfigStatus& standing = status.standing;
-  Json changes{{"state", name_of(standing.kind)}, {"summary", standing.summary}, {"restarts", standing.restarts}};
-  if (standing.error) changes["error"] = *standing.error;
+  const ConfigStatus& files = status.files;
+  Json changes{{"state", name_of(files.kind)}, {"summary", files.summary}, {"restarts", files.restarts}};
+  if (files.error) changes["error"] = *files.error;
   return {{"node", status.config.host.node_name},
           {"role", name_of(status.config.role)},
           {"release", status.config.release.version.text()},
@@ -86,7 +88,7 @@ Json status_json(const NodeStatus& status) {
           {"generation", status.generation != nullptr ? Json(status.generation->number) : Json()},
           {"in_progress", status.in_progress},
           {"changes", changes},
-          {"drift", standing.drift},
+          {"drift", files.drift},
           {"units", components_json(status.units)},
           {"pods", components_json(status.pods)},
           {"notes", status.notes}};
@@ -104,8 +106,8 @@ std::string status_text(const NodeStatus& status) {
   const auto add = [&](std::string label, const std::string& text) {
     for (const std::string& line : split_lines(text)) head.push_back({std::exchange(label, ""), line});
   };
-  add("Changes", status.standing.kind == ConfigStatus::Kind::applied ? "none" : describe(status.standing));
-  for (const Error& drift : status.standing.drift) add("Drift", drift.problem);
+  add("Changes", status.files.kind == ConfigStatus::Kind::applied ? "none" : describe(status.files));
+  for (const Error& drift : status.files.drift) add("Drift", drift.problem);
   for (const std::string& note : status.notes) add("Note", note);
 
   std::vector<Strings> table{{"COMPONENT", "WRITTEN", "RUNNING", "HEALTHY", "IMAGE"}};
@@ -124,7 +126,7 @@ std::string status_text(const NodeStatus& status) {
 
 Result<ExitStatus> show_status(const Invocation& invocation) {
   const Inputs inputs = TRY(load_inputs_unchecked(invocation));
-  const NodeStatus status = TRY(status_of(inputs));
+  const NodeStatus status = TRY(status_of(request_of(invocation), inputs));
   fmt::print("{}", invocation.has(json_option) ? pretty_json(status_json(status)) : status_text(status));
   return ExitStatus::fine;
 }

@@ -1,8 +1,6 @@
-// The RBAC objects that RKE2's pods and stock RKE2 nodes rely on.
 #include "base/json.h"
 #include "base/text.h"
-#include "cluster/client.h"
-#include "config/host/node_config.h"
+#include "cluster/task.h"
 
 namespace podstage {
 namespace {
@@ -109,29 +107,17 @@ bool extend(Json& wanted, const Json& present) {
 
 }  // namespace
 
-void apply_access_rules(KubeClient& client, ClusterReport& report) {
+Result<> apply_access_rules(const Attempt& attempt) {
+  ClusterReport& report = attempt.report;
+  ObjectWriter writer(attempt.client, report, attempt.stop);
   for (Json& object : access_objects()) {
     const std::string name = object_name(object);
-    if (report.settled.contains(object_key(name))) continue;
-    const auto present = client.find(object);
-    if (!present) {
-      add_once(report.waiting, present.error());
-    } else if (!present->is_object() || extend(object, *present)) {
-      client.apply(object, std::nullopt, report);
+    if (report.settled.contains(name)) continue;
+    const Json present = TRY(writer.find(object));
+    if (!present.is_object() || extend(object, present)) {
+      writer.apply(object, std::nullopt);
     } else {
-      report.applied.push_back(name);
-      report.settled.insert(object_key(name));
-    }
-  }
-}
-
-Result<> check_cloud_controller_rights(const Root& root, const NodeConfig& config, const std::stop_token& stop) {
-  // With its own certificate: one request for each of its role and of the binding that it needs in order to start.
-  KubeClient client(root, config, config.layout().tls() / "client-rke2-cloud-controller", stop);
-  for (const char* path :
-       {"/api/v1/nodes?limit=1", "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"}) {
-    if (const HttpResponse response = TRY(client.send("GET", path)); !response.ok()) {
-      return fail(fmt::format("the cloud controller cannot read {} yet (HTTP status {})", path, response.status));
+      record_answer(report, name, std::nullopt, HttpResponse{.status = 200});
     }
   }
   return {};

@@ -5,8 +5,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/yaml/yaml.h"
-#include "cluster/client.h"
-#include "config/host/node_config.h"
+#include "cluster/task.h"
 
 namespace podstage {
 namespace {
@@ -87,7 +86,9 @@ Manifests read_manifests(const Root& root, const Layout& layout, const Strings& 
   return manifests;
 }
 
-void apply_manifests(KubeClient& client, const Root& root, const NodeConfig& config, ClusterReport& report) {
+Result<> apply_manifests(const Attempt& attempt) {
+  const auto& [root, config, client, report, publish, stop] = attempt;
+  ObjectWriter writer(client, report, stop);
   const Manifests manifests = read_manifests(root, config.layout(), config.settings.disable);
   for (const Error& error : manifests.errors) add_once(report.failed, error);
   for (const ManifestObject& object : manifests.objects) {
@@ -96,9 +97,10 @@ void apply_manifests(KubeClient& client, const Root& root, const NodeConfig& con
     if (is_helm_object(*object.json) && path_exists(root / bundled)) {
       report.helm_charts.push_back(object_name(*object.json));
     } else {
-      client.apply(*object.json, object.origin, report);
+      writer.apply(*object.json, object.origin);
     }
   }
+  return {};
 }
 
 Strings find_helm_charts(const Root& root, const NodeConfig& config) {

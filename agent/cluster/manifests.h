@@ -3,7 +3,7 @@
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
 
-#include "cluster/objects.h"
+#include "config/host/node_config.h"
 
 namespace podstage {
 
@@ -17,7 +17,10 @@ struct Manifests {
   std::vector<Error> errors;            // A file with an error gives no object.
 };
 
+[[nodiscard]] inline fs::path manifests_folder(const Layout& layout) { return layout.server() / "manifests"; }
 // `disabled` is the `disable` key: file names without their extension, and paths of folders.
 [[nodiscard]] Manifests read_manifests(const Root& root, const Layout& layout, const Strings& disabled);
+// The HelmChart objects there that are not disabled or skipped, from the files alone.
+[[nodiscard]] Strings find_helm_charts(const Root& root, const NodeConfig& config);
 
 }  // namespace podstage

@@ -1,7 +1,7 @@
 sources = files(
   'access.cpp',
-  'client.cpp',
   'manifests.cpp',
   'node_object.cpp',
   'objects.cpp',
+  'tasks.cpp',
 )

@@ -1,6 +1,5 @@
 #include "base/json.h"
-#include "cluster/client.h"
-#include "config/host/node_config.h"
+#include "cluster/task.h"
 
 namespace podstage {
 namespace {
@@ -11,6 +10,9 @@ Json own_metadata(const NodeConfig& config) {
   const auto unless_empty = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   Json labels = Json::object();
   for (const auto& [name, value] : settings.node_labels) labels[name] = value;
+  // A kubelet may not give itself a role.
+  if (config.is_server()) labels["node-role.kubernetes.io/control-plane"] = "true";
+  if (config.runs(Component::etcd)) labels["node-role.kubernetes.io/etcd"] = "true";
   return {{"labels", labels},
           {"annotations",
            {{"rke2.io/hostname", config.host.node_name},
@@ -22,17 +24,33 @@ Json own_metadata(const NodeConfig& config) {
 
 }  // namespace
 
-void label_node(KubeClient& client, const NodeConfig& config, ClusterReport& report) {
-  const std::string name = "Node " + config.host.node_name;
-  if (report.settled.contains(object_key(name))) return;
-  Json metadata = own_metadata(config);
-  // A kubelet may not give itself a role.
-  if (config.is_server()) metadata["labels"]["node-role.kubernetes.io/control-plane"] = "true";
-  if (config.runs(Component::etcd)) metadata["labels"]["node-role.kubernetes.io/etcd"] = "true";
-  record_answer(
-      report, name, std::nullopt,
-      client.send("PATCH", fmt::format("/api/v1/nodes/{}?fieldManager=podstage", url_encode(config.host.node_name)),
-                  pretty_json({{"metadata", metadata}}), "application/merge-patch+json"));
+// Only once for each Node object, as in RKE2: an operator may remove a label, and it stays away until the next start.
+Result<> keep_node_labelled(const Attempt& attempt) {
+  ClusterReport& report = attempt.report;
+  const std::string& node = attempt.config.host.node_name;
+  const std::string name = "Node " + node;
+  const ApiCall patch{"PATCH", fmt::format("/api/v1/nodes/{}?fieldManager=podstage", url_encode(node)),
+                      pretty_json({{"metadata", own_metadata(attempt.config)}}), "application/merge-patch+json"};
+  const auto on_change = [&](KubeClient::Change change, const Json& object) -> Result<> {
+    const std::string uid = object.at("metadata").at("uid");
+    if (change == KubeClient::Change::deleted || report.settled.contains(uid)) return {};
+    report.waiting.clear();
+    record_answer(report, name, std::nullopt, attempt.client.send(patch, attempt.stop));
+    if (!report.is_complete()) return fail(ErrorKind::refused, name + " does not have its labels yet");
+    report.settled.insert(uid);
+    attempt.publish();
+    return {};
+  };
+  for (;;) {
+    if (report.settled.empty()) {
+      report.waiting = {{.problem = name + " is not registered yet", .remedy = "look at the kubelet's log"}};
+      attempt.publish();
+    }
+    const auto watched =
+        attempt.client.list_and_watch("/api/v1/nodes", "metadata.name=" + node, on_change, attempt.stop);
+    TRY(watched);
+    TRY(pause_for(std::chrono::seconds(1), attempt.stop));  // In case something on the way ends each watch at once.
+  }
 }
 
 }  // namespace podstage

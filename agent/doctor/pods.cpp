@@ -61,7 +61,8 @@ std::optional<Container> short_lived_before(const Container& newest, const std::
 
 // Without the stop token, so that a pod which hangs until time is up can still be quoted.
 Strings last_lines_of(const DoctorContext& context, const Container& container) {
-  return PodView(context.root(), context.config()).last_lines(container, log_lines_shown);
+  HostPeers peers(context.root());
+  return PodView(peers.get(), context.root(), context.config()).last_lines(container, log_lines_shown);
 }
 
 CheckResult judge_pod(const DoctorContext& context, const PodView& view, const std::vector<Container>& containers,
@@ -73,7 +74,7 @@ CheckResult judge_pod(const DoctorContext& context, const PodView& view, const s
                   .remedy = "mend the problems above, or look for its name in the kubelet's log"});
     return result;
   }
-  if (health.detail == interrupted().value().problem) health.detail = pod.health_url + " does not answer in time";
+  if (health.failure == ErrorKind::interrupted) health.detail = pod.health_url + " does not answer in time";
   const std::string restarts = counted(health.container->attempt, "restart");
   if (!health.healthy()) {
     result.fault({.problem = fmt::format("{} is not healthy, after {}: {}", pod.name, restarts, health.detail),
@@ -125,12 +126,12 @@ Result<CheckResult> examine_pods(const DoctorContext& context) {
     return skipped("the node has never started");
   }
   const StaticPods pods = render_pods(context.config(), TRY(gather_pod_facts(context.root(), context.config())));
-  const PodView view(context.root(), context.config(), context.stop);
-  const auto containers = view.containerd() ? list_containers(*view.containerd()).value_or(std::vector<Container>{})
-                                            : std::vector<Container>{};
+  HostPeers peers(context.root());
+  const PodView view(peers.get(), context.root(), context.config(), context.stop);
+  const std::vector<Container> containers = view.listed().value_or(CriPods{}).containers;
   CheckResult result{.summary = fmt::format("{} healthy", counted(pods.pods.size(), "static pod"))};
-  const bool by_logs = !view.containerd() || (containers.empty() && !context.root().is_host());
-  if (by_logs) result = skipped(view.containerd() ? "no kubelet runs under --root" : "containerd does not answer");
+  const bool by_logs = !view.listed() || (containers.empty() && !context.root().is_host());
+  if (by_logs) result = skipped(view.listed() ? "no kubelet runs under --root" : "containerd does not answer");
   // Side by side, so that one pod which hangs does not use up the time of the others.
   std::vector<std::future<CheckResult>> judged;
   for (const StaticPod& pod : pods.pods) {

@@ -27,10 +27,9 @@ Result<std::size_t> max_pods(const DoctorContext& context) {
 }
 
 Result<> check_pod_count(const DoctorContext& context, CheckResult& result) {
-  const auto containerd = Containerd::connect(context.root() / context.config().runtime_socket(), context.stop);
-  const auto sandboxes = containerd ? list_sandboxes(*containerd) : fail(containerd.error());
-  if (!sandboxes) return {};  // The containerd check says so.
-  const std::size_t pods = std::ranges::count_if(*sandboxes, &Sandbox::ready);
+  const auto listed = containerd_cri().list(context.root() / context.config().runtime_socket(), context.stop);
+  if (!listed) return {};  // The containerd check says so.
+  const std::size_t pods = std::ranges::count_if(listed->sandboxes, &Sandbox::ready);
   const std::size_t limit = TRY(max_pods(context));
   if (pods * 10 < limit * 9) return {};
   result.warn({.problem = fmt::format("{} of max-pods={} run here, so an upgrade job or the pods of a drained node "

@@ -64,6 +64,11 @@ Result<std::optional<std::string>> ask_service(const Root& root, const ControlRe
   });
 }
 
+bool service_listens(const Root& root) {
+  const auto socket = control_socket(root, ::connect);
+  return socket && *socket;
+}
+
 Result<std::unique_ptr<ControlSocket>> ControlSocket::listen(EventLoop& loop, const Root& root, OnRequest on_request) {
   const fs::path path = root.entry(control_path);
   TRY(remove_path(path));
@@ -75,7 +80,8 @@ Result<std::unique_ptr<ControlSocket>> ControlSocket::listen(EventLoop& loop, co
 }
 
 ControlSocket::ControlSocket(EventLoop& loop, fs::path path, Fd socket, OnRequest on_request)
-    : path_(std::move(path)),
+    : loop_(loop),
+      path_(std::move(path)),
       socket_(std::move(socket)),
       on_request_(std::move(on_request)),
       watch_(loop, socket_.get(), [this] { accept(); }) {}
@@ -84,7 +90,11 @@ ControlSocket::~ControlSocket() { ::unlink(path_.c_str()); }
 
 void ControlSocket::accept() {
   const auto client = std::make_shared<Fd>(::accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-  if (!*client || !has_message(*client, /*timeout_milliseconds=*/1000)) return;
+  if (*client) silent_clients_.try_emplace(client->get(), loop_, client->get(), [this, client] { receive(client); });
+}
+
+void ControlSocket::receive(const std::shared_ptr<Fd>& client) {
+  silent_clients_.erase(client->get());
   const Reply reply = [client](const Result<std::string>& outcome) {
     send_message(*client, outcome ? Json{{"outcome", *outcome}} : Json{{"error", outcome.error()}});
   };

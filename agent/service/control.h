@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "base/event_loop.h"
 #include "base/root.h"
 
@@ -16,6 +18,8 @@ struct ControlRequest {
 [[nodiscard]] Result<std::optional<std::string>> ask_service(const Root& root, const ControlRequest& request,
                                                              const std::stop_token& stop);
 
+[[nodiscard]] bool service_listens(const Root& root);
+
 class ControlSocket {
  public:
   using Reply = std::function<void(const Result<std::string>&)>;
@@ -29,11 +33,14 @@ class ControlSocket {
 
  private:
   void accept();
+  void receive(const std::shared_ptr<Fd>& client);
 
+  EventLoop& loop_;
   fs::path path_;
   Fd socket_;
   OnRequest on_request_;
   ReadWatch watch_;
+  std::map<int, ReadWatch> silent_clients_;  // By descriptor: they have connected, and sent nothing yet.
 };
 
 }  // namespace podstage

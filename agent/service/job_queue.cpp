@@ -2,18 +2,33 @@
 
 namespace podstage {
 
-void JobQueue::add(Job job) {
-  jobs_.push_back(std::move(job));
+JobQueue::~JobQueue() {
+  if (!jobs_.empty()) jobs_.front().stop.request_stop();
+}
+
+void JobQueue::add(Duty duty, Work work) {
+  jobs_.push_back({duty, std::move(work)});
   if (jobs_.size() == 1) start_next();
 }
 
+bool JobQueue::is_waiting(Duty duty) const {
+  return !jobs_.empty() && std::any_of(jobs_.begin() + 1, jobs_.end(),
+                                       [&](const Job& job) { return job.duty == duty && !job.stop.stop_requested(); });
+}
+
+void JobQueue::cancel(Duty duty) {
+  for (Job& job : jobs_) {
+    if (job.duty == duty) job.stop.request_stop();
+  }
+}
+
 void JobQueue::start_next() {
-  thread_ = std::jthread([this, work = jobs_.front().work](const std::stop_token& stop) {
-    loop_.post([this, outcome = work(stop)] {
+  thread_ = std::jthread([this, job = jobs_.front()] {
+    loop_.post([this, afterwards = job.work(job.stop.get_token())] {
       thread_.join();
-      jobs_.front().done(outcome);
+      afterwards();
       jobs_.pop_front();
-      busy() ? start_next() : on_idle_();
+      if (!jobs_.empty()) start_next();
     });
   });
 }

@@ -7,28 +7,34 @@
 
 namespace podstage {
 
-// Runs the service's passes one after the other, off the loop's thread. Belongs to the loop's thread.
+// Runs the service's slow work, one job after the other, off the loop's thread. Belongs to the loop's thread.
 class JobQueue {
  public:
-  using Outcome = Result<std::string>;
-  struct Job {
-    std::function<Outcome(const std::stop_token&)> work;
-    std::function<void(const Outcome&)> done;  // On the loop.
-  };
+  enum class Duty { survey, start, request, auto_apply, renewal, runtimes, check };
+  // It returns what is to be done on the loop afterwards, and throws nothing.
+  using Work = std::function<Callback(const std::stop_token&)>;
 
-  // `on_idle` runs on the loop whenever the last job has ended.
-  JobQueue(EventLoop& loop, Callback on_idle) : loop_(loop), on_idle_(std::move(on_idle)) {}
+  explicit JobQueue(EventLoop& loop) : loop_(loop) {}
+  JobQueue(const JobQueue&) = delete;
+  JobQueue& operator=(const JobQueue&) = delete;
+  ~JobQueue();
 
-  void add(Job job);
-  // Asks the running job to end; those that wait still run.
-  void interrupt() { thread_.request_stop(); }
-  [[nodiscard]] bool busy() const { return !jobs_.empty(); }
+  void add(Duty duty, Work work);
+  // Whether such a job has yet to begin.
+  [[nodiscard]] bool is_waiting(Duty duty) const;
+  // Fires the stop token of each such job, begun or not. Each still runs, and reports.
+  void cancel(Duty duty);
 
  private:
+  struct Job {
+    Duty duty;
+    Work work;
+    std::stop_source stop;
+  };
+
   void start_next();
 
   EventLoop& loop_;
-  Callback on_idle_;
   std::deque<Job> jobs_;  // The first is running.
   std::jthread thread_;
 };

@@ -1,1 +1,8 @@
-sources = files('control.cpp', 'job_queue.cpp', 'service.cpp', 'watches.cpp')
+sources = files(
+  'control.cpp',
+  'job_queue.cpp',
+  'narrator.cpp',
+  'service.cpp',
+  'states.cpp',
+  'watches.cpp',
+)

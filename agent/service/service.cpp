@@ -1,14 +1,14 @@
 #include "service/service.h"
 
 #include <malloc.h>
-#include <systemd/sd-daemon.h>
 
 #include "base/lock.h"
-#include "node/pki/worker.h"
+#include "cluster/tasks.h"
 #include "reconcile/apply/reconciler.h"
-#include "reconcile/preview/preview.h"
 #include "service/control.h"
 #include "service/job_queue.h"
+#include "service/narrator.h"
+#include "service/retry.h"
 #include "service/watches.h"
 
 namespace podstage {
@@ -17,217 +17,264 @@ namespace {
 // A start that finds either of these is not the operator's, and so goes on with the last applied settings.
 const fs::path running_marker = run_directory / "running";  // Left by a crash.
 const fs::path resume_marker = run_directory / "resume";    // Put there by a package upgrade.
+constexpr std::string_view ready_mark = "ready\n";          // In the first, once the node is up.
 
-constexpr std::chrono::seconds first_retry{2};
-constexpr std::chrono::seconds longest_retry{60};
+std::string headline(const StoredState& stored) {
+  if (!stored.current) return "nothing is applied";
+  const NodeSpec& spec = stored.current->spec;
+  return fmt::format("{} {}, {}, generation {}", name_of(spec.merged.role), spec.host.node_name,
+                     spec.release.version.text(), stored.current->number);
+}
 
+ServiceEvent event_after_start(const PassOutcome& outcome) {
+  switch (outcome.kind) {
+    case PassOutcome::Kind::done: return ServiceEvent::pass_succeeded;
+    case PassOutcome::Kind::needs_credentials: return ServiceEvent::pass_needs_credentials;
+    case PassOutcome::Kind::nothing_applied: return ServiceEvent::nothing_applied;
+    default: return ServiceEvent::pass_failed;
+  }
+}
+
+// All methods run on the loop, but for the lambdas that are given to the job queue. states.cpp says which runs when.
 class Service {
  public:
-  Service(InputSources request, bool supervised)
-      : request_(std::move(request)),
-        supervised_(supervised),
-        retry_(loop_, [this] { ready_ ? keep_up() : boot(); }),
-        watches_(loop_, request_.root,
-                 {.on_inputs = [this] { ready_ ? check() : boot(); },
-                  .on_manifests = [this] { check(); },
-                  .on_upkeep = [this] { ready_ ? keep_up() : boot_if_credentials_came(); },
-                  .on_images = [this] { ready_ || worker_.busy() ? reconciler_.stager().again() : boot(); }}),
-        reconciler_(
-            request_, /*live=*/request_.root.is_host(),
-            {.on_image_pass = [this](const auto& pass) { loop_.post([this, pass] { image_pass_ended(pass); }); },
-             .on_node = [this](const auto& node) { loop_.post([this, node] { watches_.follow_node(node); }); }}),
-        worker_(loop_, [this] { check(); }) {}
+  Service(InputSources sources, const Peers& peers, ServiceOptions options)
+      : sources_(std::move(sources)), peers_(peers), options_(std::move(options)) {}
 
-  Result<bool> run(const std::stop_token& stop) {
-    const Root& root = request_.root;
-    const auto control = TRY(ControlSocket::listen(loop_, root, std::bind_front(&Service::answer, this)));
-    const bool resuming = path_exists(root / running_marker) || path_exists(root / resume_marker);
-    if (resuming) TRY(write_file(root / running_marker, ""));
-    TRY(remove_path(root / resume_marker));
-
-    follow_inputs();
-    if (resuming && has_generation()) {
-      resume();
-    } else {
-      boot();
+  Result<ServiceState> run(const std::stop_token& stop) {
+    const Root& root = sources_.root;
+    const auto control =
+        TRY(ControlSocket::listen(loop_, root, [this](const ControlRequest& request, const Reply& reply) {
+          request_ = {request, reply};
+          handle(ServiceEvent::request_arrived);
+        }));
+    const bool resumes = path_exists(root / running_marker) || path_exists(root / resume_marker);
+    if (resumes) {
+      TRY(write_file(root / running_marker, ""));
+      options_.output.info(event::none, "resuming with the last applied settings, after a crash or a package upgrade");
     }
+    TRY(remove_path(root / resume_marker));
+    state_ = resumes ? ServiceState::resuming : ServiceState::starting;
+    act(resumes ? ServiceAction::resume : ServiceAction::apply_files);
     TRY(loop_.run(stop));
-    sd_notify(0, "STOPPING=1");
     TRY(remove_path(root / running_marker));
-    return !gave_up_;
+    return state_;
   }
 
  private:
-  using Outcome = JobQueue::Outcome;
-  using Pass = std::function<Outcome(const Occasion&)>;
+  using Duty = JobQueue::Duty;
+  using Reply = ControlSocket::Reply;
+  using Pass = std::function<PassOutcome(Reconciler&, const PassContext&)>;
+  using OnOutcome = std::function<void(const PassOutcome&)>;
 
-  // Until the node is up, a pass may wait for ever, so a newer one takes its place.
-  void submit(Asker asker, const Pass& pass, const ControlSocket::Reply& reply = {}) {
-    const bool booting = !ready_;
-    const int turn = ++turn_;
-    if (booting) worker_.interrupt();
-    retry_.cancel();
-    worker_.add({.work = [=, this](const std::stop_token& stop) -> Outcome {
-                   if (booting && turn != turn_) return fail("a later request has taken this one's place");
-                   return pass({.asker = asker, .booting = booting, .stop = stop});
-                 },
-                 .done =
-                     [=, this](const Outcome& outcome) {
-                       if (reply) reply(outcome);
-                       if (outcome) back_off_ = first_retry;
-                       if (booting && outcome) become_ready();
-                       if (!outcome && turn == turn_) recover(asker, outcome.error());
-                     }});
+  void handle(ServiceEvent event) {
+    const Transition row = transition(state_, event);
+    state_ = row.next;
+    options_.on_transition(row);
+    act(row.action);
   }
 
-  void boot() {
-    follow_inputs();
-    submit(Asker::start, [this](const Occasion& occasion) {
-      Outcome outcome = reconciler_.apply_files(occasion);
-      if (outcome || occasion.stop.stop_requested() || !has_generation()) return outcome;
-      return reconciler_.apply_last(occasion);
+  void act(ServiceAction action) {
+    switch (action) {
+      case ServiceAction::none: return;
+      case ServiceAction::apply_files: return bring_up(Trigger::start, &Reconciler::apply_files);
+      case ServiceAction::apply_last: return bring_up(Trigger::start, &Reconciler::apply_last);
+      case ServiceAction::resume: return bring_up(Trigger::resume, &Reconciler::apply_last);
+      case ServiceAction::retry_later:
+        return options_.supervised ? start_retry_.failed() : handle(ServiceEvent::nobody_supervises);
+      case ServiceAction::announce_ready: return announce_ready();
+      case ServiceAction::check_files: return check_files();
+      case ServiceAction::renew: return renew();
+      case ServiceAction::update_cluster: return update_cluster();
+      case ServiceAction::import_images: return reconciler_.stager().again();
+      case ServiceAction::add_runtimes: return add_runtimes();
+      case ServiceAction::serve_request: return serve_request();
+      case ServiceAction::quit: return loop_.quit();
+    }
+  }
+
+  void add_pass(
+      Duty duty, Trigger trigger, const Pass& pass, const OnOutcome& on_outcome = [](const PassOutcome&) {}) {
+    const RolloutMode with_units = state_ == ServiceState::ready ? RolloutMode::live : RolloutMode::boot;
+    const RolloutMode mode = peers_.systemd != nullptr ? with_units : RolloutMode::files_only;
+    jobs_.add(duty, [=, this](const std::stop_token& stop) -> Callback {
+      const auto ran = catching([&]() -> Result<PassOutcome> {
+        if (stop.stop_requested()) return interrupted();
+        return pass(reconciler_, {trigger, mode, stop});
+      });
+      return [=, this, outcome = ran ? *ran : failed_pass(PassOutcome::Kind::failed, ran.error())] {
+        if (trigger == Trigger::request) narrator_.begin_request();
+        for (const Notice& notice : outcome.notices()) narrator_.tell(notice);
+        narrator_.show(Narrator::Part::pass, {});
+        on_outcome(stop.stop_requested() ? failed_pass(PassOutcome::Kind::interrupted,
+                                                       {.problem = "a later request has taken this one's place"})
+                                         : outcome);
+        if (state_ == ServiceState::ready) check_files();
+      };
     });
   }
 
-  void boot_if_credentials_came() {
-    // The watch also fires when the pass itself makes the file's folder.
-    const auto inputs = gather_inputs(request_);
-    if (inputs && path_exists(request_.root / installed_credentials_path(inputs->config.layout()))) boot();
+  // Until the node is up a pass may wait for ever, so a newer one takes its place.
+  void bring_up(Trigger trigger, const Pass& pass, const Reply& reply = {}) {
+    jobs_.cancel(Duty::start);
+    // First, so that the pass misses no edit of the files that it reads.
+    jobs_.add(Duty::survey, [this](const std::stop_token&) -> Callback {
+      return [this, inputs = catching([&] { return gather_inputs(sources_); })] { follow(inputs); };
+    });
+    add_pass(Duty::start, trigger, pass, [this, reply](const PassOutcome& outcome) {
+      if (reply) reply(outcome.result());
+      if (outcome.kind == PassOutcome::Kind::interrupted) return;
+      if (outcome.kind != PassOutcome::Kind::done && outcome.kind != PassOutcome::Kind::nothing_applied) {
+        narrator_.show(Narrator::Part::node, {"waiting: " + describe(outcome.errors.front())});
+      }
+      handle(event_after_start(outcome));
+    });
   }
 
-  void resume() {
-    log::info(event::none, "resuming with the last applied settings, after a crash or a package upgrade");
-    keep_up();
+  void follow(const Result<Inputs>& inputs) {
+    if (!inputs) return;
+    options_.on_settings(inputs->config.settings);
+    watches_.follow_inputs(input_paths(sources_, *inputs));
   }
 
-  void keep_up() { submit(Asker::background, std::bind_front(&Reconciler::apply_last, &reconciler_)); }
-
-  void answer(const ControlRequest& request, const ControlSocket::Reply& reply) {
-    submit(
-        Asker::person,
-        [this, request](const Occasion& occasion) {
-          return request.kind == ControlRequest::Kind::reload ? reconciler_.apply_files(occasion)
-                                                              : reconciler_.roll_back(request.generation, occasion);
-        },
-        reply);
+  void serve_request() {
+    const auto [request, reply] = std::exchange(request_, {});
+    const Pass pass = [request = request](Reconciler& reconciler, const PassContext& context) {
+      return request.kind == ControlRequest::Kind::reload ? reconciler.apply_files(context)
+                                                          : reconciler.roll_back(request.generation, context);
+    };
+    if (state_ != ServiceState::ready) return bring_up(Trigger::request, pass, reply);
+    jobs_.cancel(Duty::renewal);  // It may wait minutes for a pod that this request repairs, and it has its retry.
+    add_pass(Duty::request, Trigger::request, pass,
+             [reply = reply](const PassOutcome& outcome) { reply(outcome.result()); });
   }
 
-  // A change that failed is the operator's to repeat. A start or a renewal that failed is not.
-  void recover(Asker asker, const Error& error) {
-    if (ready_ && asker != Asker::background) return;
-    if (!ready_ && !supervised_) {
-      gave_up_ = true;
-      return loop_.quit();
-    }
-    if (!ready_) log::status("waiting: " + describe(error));
-    retry_.start(back_off_);
-    back_off_ = std::min(2 * back_off_, longest_retry);
+  void announce_ready() {
+    start_retry_.succeeded();
+    watches_.schedule_renewal();
+    jobs_.add(Duty::survey, [this](const std::stop_token&) -> Callback {
+      const Result<> marked = write_file(sources_.root / running_marker, ready_mark);
+      const StoredState stored = Store::last_used(sources_.root).read().value_or(StoredState{});
+      return [this, marked, node = headline(stored), generation = stored.state.current] {
+        if (!marked) options_.output.warning(event::none, marked.error());
+        options_.output.info(event::node_ready, fmt::format("ready after {}: {}", since_start_.text(), node),
+                             {.generation = generation});
+        options_.on_ready();
+        narrator_.show(Narrator::Part::node, {node});
+      };
+    });
+    add_runtimes();  // containerd may have restarted while nobody listened.
   }
 
-  void become_ready() {
-    if (std::exchange(ready_, true)) return;
-    if (const auto marked = write_file(request_.root / running_marker, ""); !marked) {
-      log::warning(event::none, marked.error());
-    }
-    const StoredState stored = Store::last_used(request_.root).read().value_or(StoredState{});
-    const std::string node = stored.current ? headline(stored) : "podstage";
-    log::info(event::node_ready, fmt::format("ready after {}: {}", since_start_.text(), node),
-              {.generation = stored.state.current});
-    sd_notify(0, "READY=1");
+  void renew() {
+    if (jobs_.is_waiting(Duty::renewal)) return;
+    add_pass(Duty::renewal, Trigger::upkeep, &Reconciler::apply_last, [this](const PassOutcome& outcome) {
+      outcome.succeeded() ? renewal_retry_.succeeded() : renewal_retry_.failed();
+    });
+  }
+
+  // What has changed may be a certificate, or may have come with one.
+  void update_cluster() {
+    cluster_.wake();
+    if (state_ == ServiceState::ready) renew();
+  }
+
+  void add_runtimes() {
+    if (jobs_.is_waiting(Duty::runtimes)) return;
+    add_pass(Duty::runtimes, Trigger::upkeep, &Reconciler::add_new_runtimes, [this](const PassOutcome& outcome) {
+      outcome.kind == PassOutcome::Kind::failed ? runtimes_retry_.failed() : runtimes_retry_.succeeded();
+    });
   }
 
   // Says what the files would change, without changing anything.
-  void check() {
-    if (!ready_ || worker_.busy()) return;
-    const auto inputs = follow_inputs();
-    if (!inputs) {
-      reconciler_.complaints().error(event::pass_failed, inputs.error());
-      return;
-    }
-    const ConfigStatus standing = config_status_of(*inputs);
-    for (const Error& drift : standing.drift) {
-      if (!has_item(drift_, drift)) log::warning(event::drift, drift);
-    }
-    drift_ = standing.drift;
-
-    const std::string text = describe(standing);
-    const bool settled = standing.kind == ConfigStatus::Kind::applied;
-    log::status(fmt::format("{}{}", headline(inputs->stored), settled ? "" : "; " + text));
-    // The values too, as the text may be the same for two edits of one key.
-    const bool is_news = text != standing_ || !changed_keys(checked_, inputs->merged).empty();
-    standing_ = text;
-    checked_ = inputs->merged;
-    if (is_news) react(standing, inputs->config.settings.auto_apply);
-    ::malloc_trim(0);
+  void check_files() {
+    if (jobs_.is_waiting(Duty::check)) return;
+    jobs_.add(Duty::check, [this](const std::stop_token&) -> Callback {
+      const Result<Inputs> inputs = catching([&] { return gather_inputs(sources_); });
+      const auto check = catching([&] {
+        return inputs.map([&](const Inputs& read) {
+          return FileCheck{headline(read.stored), read.merged, config_status_of(peers_, sources_, read)};
+        });
+      });
+      ::malloc_trim(0);  // The service may be idle for days after this.
+      return [=, this] {
+        follow(inputs);
+        if (!check)
+          return narrator_.tell(
+              {Notice::Level::error, event::pass_failed, check.error(), {}, Notice::Repeat::once_per_request});
+        if (!narrator_.files_checked(*check)) return;
+        if (inputs->config.settings.auto_apply)
+          return add_pass(Duty::auto_apply, Trigger::auto_apply, &Reconciler::apply_files);
+        options_.output.info(event::config_pending, fmt::format("{}; apply it with `systemctl reload podstage-{}`",
+                                                                describe(check->status), name_of(*sources_.role)));
+      };
+    });
   }
 
-  void react(const ConfigStatus& standing, bool auto_apply) {
-    if (standing.kind == ConfigStatus::Kind::applied) reconciler_.complaints().forget();
-    if (standing.kind == ConfigStatus::Kind::rejected) {
-      reconciler_.complaints().error(event::config_invalid, *standing.error);
-    }
-    if (standing.kind != ConfigStatus::Kind::pending) return;
-    if (auto_apply) return submit(Asker::auto_apply, std::bind_front(&Reconciler::apply_files, &reconciler_));
-    log::info(event::config_pending, fmt::format("{}; apply it with `systemctl reload podstage-{}`", describe(standing),
-                                                 name_of(*request_.role)));
+  void reach(const milestone::NodeChosen& chosen) { watches_.follow_node(*chosen.node); }
+  void reach(const milestone::InForce& in_force) { cluster_.follow(in_force.config); }
+  void reach(const milestone::StepBegins& step) {
+    options_.output.debug("step: " + step.text);
+    narrator_.show(Narrator::Part::pass, {step.text});
+  }
+  void reach(const milestone::RollbackBegins& rollback) {
+    narrator_.show(Narrator::Part::node, {fmt::format("rolling back to generation {}", rollback.generation)});
+  }
+  void reach(const milestone::GenerationApplied& applied) {
+    options_.output.info(event::generation_applied, applied.summary, {.generation = applied.number});
+  }
+  void reach(const milestone::ImagePassEnded& ended) {
+    watches_.image_pass_ended(ended.outcome);
+    narrator_.image_pass_ended(ended.outcome);
   }
 
-  Result<Inputs> follow_inputs() {
-    auto inputs = gather_inputs(request_);
-    if (inputs) watches_.follow_inputs(input_paths(request_, *inputs));
-    return inputs;
+  // For other threads: what they have to say goes through the loop.
+  Reporter reporter_for(Narrator::Part part) {
+    return {[this](const Notice& notice) { loop_.post([this, notice] { narrator_.tell(notice); }); },
+            [this, part](const Progress& progress) {
+              loop_.post([this, part, progress] { narrator_.show(part, progress); });
+            }};
   }
 
-  void image_pass_ended(const Result<PreloadReport>& outcome) {
-    watches_.image_pass_ended(outcome);
-    if (outcome) {
-      log_report(*outcome, last_images_ ? &*last_images_ : nullptr);
-      last_images_ = *outcome;
-    } else {
-      reconciler_.complaints().error(event::runtime_failed, outcome.error());
-    }
-    check();  // The pass has left its progress in STATUS=.
+  PassListener listener() {
+    return {reporter_for(Narrator::Part::pass), reporter_for(Narrator::Part::images), [this](Milestone milestone) {
+              loop_.post([this, milestone = std::move(milestone)] {
+                std::visit([this](const auto& each) { reach(each); }, milestone);
+              });
+            }};
   }
 
-  [[nodiscard]] bool has_generation() const {
-    return Store::last_used(request_.root).read().value_or(StoredState{}).newest() != nullptr;
-  }
-
-  static std::string headline(const StoredState& stored) {
-    if (!stored.current) return "nothing is applied";
-    const NodeSpec& spec = stored.current->spec;
-    return fmt::format("{} {}, {}, generation {}", name_of(spec.merged.role), spec.host.node_name,
-                       spec.release.version.text(), stored.current->number);
-  }
-
-  InputSources request_;
-  bool supervised_;
+  const InputSources sources_;
+  const Peers peers_;
+  const ServiceOptions options_;
   Stopwatch since_start_;
-  bool ready_ = false;
-  bool gave_up_ = false;
-  std::atomic<int> turn_ = 0;  // Counts the passes that were submitted.
-  std::chrono::seconds back_off_ = first_retry;
-
-  // What the journal has been told.
-  std::string standing_;
-  MergedConfig checked_;
-  std::vector<Error> drift_;
-  std::optional<PreloadReport> last_images_;
+  ServiceState state_ = ServiceState::starting;
+  std::pair<ControlRequest, Reply> request_;  // The one behind request_arrived.
 
   // In this order, so that each thread ends before what it uses.
   EventLoop loop_;
-  Timer retry_;
-  Watches watches_;
-  Reconciler reconciler_;
-  JobQueue worker_;
+  Narrator narrator_{options_.output};
+  Retry start_retry_{loop_, options_.first_retry, [this] { handle(ServiceEvent::retry_due); }};
+  Retry renewal_retry_{loop_, options_.first_retry, [this] { handle(ServiceEvent::renewal_due); }};
+  Retry runtimes_retry_{loop_, options_.first_retry, [this] { handle(ServiceEvent::containerd_started); }};
+  Watches watches_{loop_, sources_.root, options_.output, [this](ServiceEvent event) { handle(event); }};
+  ClusterTasks cluster_{sources_.root, peers_.api, reporter_for(Narrator::Part::pass)};
+  Reconciler reconciler_{sources_, peers_, listener()};
+  JobQueue jobs_{loop_};
 };
 
 }  // namespace
 
-Result<bool> run_service(const InputSources& request, bool supervised, const std::stop_token& stop) {
-  ::mallopt(M_ARENA_MAX, 1);  // malloc_trim() gives back the end of the first arena only.
-  const WriterLock lock = TRY(WriterLock::take(request.root, name_of(*request.role)));
-  return Service(request, supervised).run(stop);
+Result<ServiceState> run_service(const InputSources& sources, const Peers& peers, ServiceOptions options,
+                                 const std::stop_token& stop) {
+  const WriterLock lock = TRY(WriterLock::take(sources.root, name_of(*sources.role)));
+  return Service(sources, peers, std::move(options)).run(stop);
+}
+
+std::optional<RolloutMode> mode_of_service(const Root& root) {
+  if (!service_listens(root)) return std::nullopt;
+  if (!root.is_host()) return RolloutMode::files_only;
+  return read_file(root / running_marker) == ready_mark ? RolloutMode::live : RolloutMode::boot;
 }
 
 }  // namespace podstage

@@ -1,13 +1,29 @@
 #pragma once
 
+#include "base/report.h"
 #include "reconcile/inputs/inputs.h"
-
-#include <stop_token>
+#include "reconcile/inputs/peers.h"
+#include "reconcile/plan/plan.h"
+#include "service/states.h"
 
 namespace podstage {
 
-// `podstage server` and `podstage agent`: brings the node up and keeps it so, until `stop` fires.
-// False if it could not start; that has been logged. Under a service manager it waits for better input instead.
-[[nodiscard]] Result<bool> run_service(const InputSources& request, bool supervised, const std::stop_token& stop);
+struct ServiceOptions {
+  bool supervised = false;  // Under a service manager, a start that fails waits for better input.
+  Duration first_retry = std::chrono::seconds(2);
+  // These are called on the loop's thread.
+  Reporter output;
+  std::function<void()> on_ready = [] {};
+  std::function<void(const Transition&)> on_transition = [](const Transition&) {};
+  std::function<void(const Settings&)> on_settings = [](const Settings&) {};  // Whenever the files have been read.
+};
+
+// `podstage server` and `podstage agent`: brings the node up and keeps it so, until `stop` fires or it gives up.
+// Returns the state that it ended in.
+[[nodiscard]] Result<ServiceState> run_service(const InputSources& sources, const Peers& peers, ServiceOptions options,
+                                               const std::stop_token& stop);
+
+// How the running service would roll a change out; empty if none runs.
+[[nodiscard]] std::optional<RolloutMode> mode_of_service(const Root& root);
 
 }  // namespace podstage

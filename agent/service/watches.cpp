@@ -1,7 +1,6 @@
 #include "service/watches.h"
 
-#include "base/log.h"
-#include "cluster/objects.h"
+#include "cluster/manifests.h"
 #include "node/pki/worker.h"
 
 namespace podstage {
@@ -10,50 +9,68 @@ namespace {
 // Long enough for an editor's renames and for a tool that writes several drop-ins.
 constexpr std::chrono::milliseconds quiet_time{300};
 
-// What the pods mount and podstage does not write.
-std::vector<fs::path> mounted_operator_files(const DesiredNode& node) {
+// The operator's files that the pods mount, or would if they were there. What podstage is about to create is no news,
+// and a folder that an argument names is a program's own.
+std::vector<fs::path> mounted_paths(const Root& root, const DesiredNode& node) {
   std::vector<fs::path> paths;
+  for (const auto& [path, digest] : node.pods.operator_files) {
+    const bool is_generated = std::ranges::count(node.pods.side_files, path, &ManagedFile::path) > 0;
+    if (!is_generated || path_exists(root / path)) paths.push_back(path);
+  }
   for (const StaticPod& pod : node.pods.pods) {
-    for (const fs::path& path : pod.hashed_files) {
-      const bool is_data = path.native().starts_with(node.config.layout().data_dir.native());
-      if (!is_data && !node.pods.generates(path)) paths.push_back(path);
+    for (const fs::path& path : pod.absent_files) {
+      const auto status = stat_path(root / path);
+      if (!status || S_ISREG(status->st_mode)) add_once(paths, path);
     }
   }
+  std::ranges::sort(paths);
   return paths;
 }
 
 }  // namespace
 
-Watches::Watches(EventLoop& loop, Root root, Callbacks callbacks)
-    : loop_(loop), root_(std::move(root)), callbacks_(std::move(callbacks)), renewal_(loop, callbacks_.on_upkeep) {}
+Watches::Watches(EventLoop& loop, Root root, Reporter reporter, OnEvent on_event)
+    : loop_(loop),
+      root_(std::move(root)),
+      reporter_(std::move(reporter)),
+      on_event_(std::move(on_event)),
+      renewal_(loop, raising(ServiceEvent::renewal_due)) {}
 
-void Watches::follow(Group& group, const std::vector<fs::path>& paths, const Callback& on_change) {
+void Watches::follow(ServiceEvent event, const std::vector<fs::path>& paths) {
+  Group& group = groups_[event];
   if (group.paths == paths) return;
   std::vector<fs::path> own_paths;
-  own_paths.reserve(paths.size());
   for (const fs::path& path : paths) own_paths.push_back(root_.entry(path));
-  auto watch = PathWatch::start(loop_, std::move(own_paths), quiet_time, on_change);
-  if (!watch) return log::warning(event::none, watch.error());  // A reload still works.
+  auto watch = PathWatch::start(loop_, std::move(own_paths), quiet_time, raising(event), reporter_);
+  if (!watch) return reporter_.warning(event::none, watch.error());  // A reload still works.
   group = {paths, std::move(*watch)};
 }
 
-void Watches::follow_inputs(const std::vector<fs::path>& paths) { follow(inputs_, paths, callbacks_.on_inputs); }
+void Watches::follow_inputs(const std::vector<fs::path>& paths) { follow(ServiceEvent::config_changed, paths); }
 
 void Watches::follow_node(const DesiredNode& node) {
   const Layout& layout = node.config.layout();
-  follow(mounted_, mounted_operator_files(node), callbacks_.on_manifests);
-  follow(manifests_, {layout.pod_manifests()}, callbacks_.on_manifests);
-  follow(upkeep_, {node.config.is_server() ? manifests_folder(layout) : installed_credentials_path(layout)},
-         callbacks_.on_upkeep);
-  node.credentials.next_renewal ? renewal_.start_at(*node.credentials.next_renewal) : renewal_.cancel();
+  follow(ServiceEvent::mounted_file_changed, mounted_paths(root_, node));
+  follow(ServiceEvent::manifest_changed, {layout.pod_manifests()});
+  if (node.config.is_server()) {
+    follow(ServiceEvent::objects_changed, {manifests_folder(layout)});
+  } else {
+    follow(ServiceEvent::credentials_changed, {installed_credentials_path(layout)});
+  }
+  next_renewal_ = node.credentials.next_renewal;
+  schedule_renewal();
 
-  const std::pair wanted{layout.images(), node.config.runtime_socket()};
-  if (kept_ == wanted) return;
-  auto keeper = ImageWatch::start(loop_, root_, node.config, callbacks_.on_images);
-  if (!keeper) return log::warning(event::none, keeper.error());
-  image_watch_ = std::move(*keeper);
-  kept_ = wanted;
+  const std::pair places{layout.images(), node.config.runtime_socket()};
+  if (image_places_ == places) return;
+  auto watch =
+      ImageWatch::start(loop_, root_, node.config,
+                        {raising(ServiceEvent::images_due), raising(ServiceEvent::containerd_started)}, reporter_);
+  if (!watch) return reporter_.warning(event::none, watch.error());
+  image_watch_ = std::move(*watch);
+  image_places_ = places;
 }
+
+void Watches::schedule_renewal() { next_renewal_ ? renewal_.start_at(*next_renewal_) : renewal_.cancel(); }
 
 void Watches::image_pass_ended(const Result<PreloadReport>& outcome) {
   if (image_watch_) image_watch_->passed(outcome);

@@ -3,41 +3,40 @@
 #include "base/watch.h"
 #include "images/preload/image_watch.h"
 #include "reconcile/desired/desired.h"
+#include "service/states.h"
 
 namespace podstage {
 
 // Everything that wakes the service, kept in step with the node's settings. Belongs to the loop's thread.
 class Watches {
  public:
-  struct Callbacks {
-    Callback on_inputs;     // A configuration file has changed.
-    Callback on_manifests;  // A manifest has, or a file that a pod mounts.
-    Callback on_upkeep;     // A renewal is due, or new credentials or cluster objects have arrived.
-    Callback on_images;     // See ImageWatch.
-  };
+  using OnEvent = std::function<void(ServiceEvent)>;
 
-  Watches(EventLoop& loop, Root root, Callbacks callbacks);
+  Watches(EventLoop& loop, Root root, Reporter reporter, OnEvent on_event);
 
   void follow_inputs(const std::vector<fs::path>& paths);
   void follow_node(const DesiredNode& node);
   void image_pass_ended(const Result<PreloadReport>& outcome);
+  // Sets the timer again, for a renewal that fell due while the node was not up.
+  void schedule_renewal();
 
  private:
   struct Group {
     std::vector<fs::path> paths;
     std::unique_ptr<PathWatch> watch;
   };
-  void follow(Group& group, const std::vector<fs::path>& paths, const Callback& on_change);
+
+  [[nodiscard]] Callback raising(ServiceEvent event) const { return std::bind_front(on_event_, event); }
+  void follow(ServiceEvent event, const std::vector<fs::path>& paths);
 
   EventLoop& loop_;
   Root root_;
-  Callbacks callbacks_;
-  Group inputs_;
-  Group mounted_;
-  Group manifests_;
-  Group upkeep_;
+  Reporter reporter_;
+  OnEvent on_event_;
+  std::map<ServiceEvent, Group> groups_;
+  std::optional<WallClock::time_point> next_renewal_;
   Timer renewal_;
-  std::pair<fs::path, fs::path> kept_;  // The keeper's folder and socket.
+  std::pair<fs::path, fs::path> image_places_;  // The folder and the socket that image_watch_ follows.
   std::unique_ptr<ImageWatch> image_watch_;
 };
 

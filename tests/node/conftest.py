@@ -1,6 +1,8 @@
-"""Two servers are booted once each, side by side, and shared. A test leaves its server healthy."""
+"""Three servers run side by side, and tests share them: see support/shared.py."""
 
 import itertools
+import os
+import random
 from contextlib import ExitStack
 
 import pytest
@@ -8,9 +10,10 @@ import pytest
 from support import kubernetes
 from support.cluster import ClusterNode
 from support.machine import Machine
+from support.shared import SharedMachine, Stage, stages_of
 from support.system import SOURCE
 
-SHARED_SERVERS = ("server", "hardened")
+SHARED_SERVERS = ("server", "hardened", "veteran")
 addresses = itertools.count(2)
 
 
@@ -20,11 +23,14 @@ def pytest_configure():
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """All tests of one server run in one process, in the order of their files."""
+    """All tests of one server run in one process: by stage, or in the random order that $SHUFFLE seeds."""
     for item, name in itertools.product(items, SHARED_SERVERS):
         if name in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group(name))
-    items.sort(key=lambda item: item.get_closest_marker("outage") is not None)
+    if "SHUFFLE" in os.environ:
+        random.Random(os.environ["SHUFFLE"]).shuffle(items)
+    else:
+        items.sort(key=stages_of)
     items.sort(key=lambda item: item.get_closest_marker("xdist_group") is None)  # They take longest, so they start first.
 
 
@@ -36,27 +42,46 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture(scope="session")
-def server(request):
+def shared():
+    """Each shared machine by its name."""
+    machines = {}
+    yield machines
+    for machine in machines.values():
+        machine.destroy()
+
+
+@pytest.fixture
+def shared_node(shared, request):
+    def get(name, steps, **options):
+        return shared.setdefault(name, SharedMachine(lambda: ClusterNode(name, **options), steps)).ready_for(request.node)
+
+    return get
+
+
+@pytest.fixture
+def server(shared_node):
     """Kubernetes 1.34, from the cloud-init example."""
-    node = ClusterNode("server-1")
-    request.addfinalizer(node.destroy)
-    node.boot_with((SOURCE / "config/cloud-init/server.yaml").read_text())
-    node.wait_active()
-    node.wait_ready()
-    return node
+
+    def boot(node):
+        node.boot_with((SOURCE / "config/cloud-init/server.yaml").read_text())
+        node.wait_active()
+        node.wait_ready()
+
+    return shared_node("server-1", {Stage.FRESH: boot})
 
 
-@pytest.fixture(scope="session")
-def hardened(request):
+@pytest.fixture
+def hardened(shared_node):
     """Under `profile: cis`. It starts on Kubernetes 1.33, and test_hardened.py upgrades it."""
-    node = ClusterNode("hardened", minor="1.33")
-    request.addfinalizer(node.destroy)
-    node.install().configure("profile: cis\n")
-    node.run("useradd", "--system", "--user-group", "etcd")
-    node.sh("cp /usr/share/podstage/60-podstage-cis.conf /etc/sysctl.d && systemctl restart systemd-sysctl")
-    node.start()
-    node.wait_ready()
-    return node
+
+    def boot(node):
+        node.install().configure("profile: cis\n")
+        node.run("useradd", "--system", "--user-group", "etcd")
+        node.sh("cp /usr/share/podstage/60-podstage-cis.conf /etc/sysctl.d && systemctl restart systemd-sysctl")
+        node.start()
+        node.wait_ready()
+
+    return shared_node("hardened", {Stage.FRESH: boot}, minor="1.33")
 
 
 @pytest.fixture

@@ -3,8 +3,11 @@
 import json
 import re
 
+import pytest
+
 from support.cluster import SERVER_PODS
 from support.node import DATA
+from support.shared import Stage
 from support.system import eventually
 
 NODE_READY = "8c22821bba964d7196db7a5525406ffb"
@@ -21,6 +24,7 @@ def test_cloud_init_finishes_and_its_drop_in_names_the_node_and_adds_to_the_kube
     assert status["nodeInfo"]["containerRuntimeVersion"].startswith("containerd://2.")
 
 
+@pytest.mark.stage(Stage.FRESH)
 def test_all_five_static_pods_are_healthy_and_none_has_restarted(server):
     assert set(SERVER_PODS) <= server.containers().keys()
     assert server.kubectl("get", "--raw=/readyz").stdout == "ok"

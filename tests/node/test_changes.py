@@ -6,6 +6,7 @@ import pytest
 
 from support.doctor import PATIENT, complaints
 from support.node import CONFIG, DATA
+from support.shared import Stage
 from support.system import eventually
 
 DROP_IN = f"{CONFIG}.d/60-change.yaml"
@@ -67,7 +68,7 @@ def test_a_bad_kubelet_argument_is_rolled_back(server):
     assert server.containers() == before
 
 
-@pytest.mark.outage
+@pytest.mark.stage(Stage.SHAKEN)
 def test_a_bad_etcd_argument_is_rolled_back_and_the_api_answers_again(server):
     with broken_by(server, "etcd-arg+: [heartbeat-interval=often]\n"):
         assert not server.succeeds("systemctl", "reload", server.unit)
@@ -76,7 +77,7 @@ def test_a_bad_etcd_argument_is_rolled_back_and_the_api_answers_again(server):
     server.wait_healthy()
 
 
-@pytest.mark.outage
+@pytest.mark.stage(Stage.SHAKEN)
 def test_a_bad_api_server_argument_is_rolled_back_and_the_api_answers_again(server):
     before = server.containers()
     with broken_by(server, "# The unit is missing.\nkube-apiserver-arg+:\n  - event-ttl=60\n"):
@@ -84,4 +85,68 @@ def test_a_bad_api_server_argument_is_rolled_back_and_the_api_answers_again(serv
         assert server.kubectl("get", "--raw=/readyz").stdout == "ok"
         assert_blames_the_drop_in(server, line=3, last_words="missing unit in duration")
     assert "etcd" not in replaced(before, server.containers())
+    server.wait_healthy()
+
+
+def test_the_cluster_sees_a_label_only_once_its_change_is_committed(server):
+    def labels():
+        return server.get("node", server.name)["metadata"]["labels"]
+
+    with broken_by(server, "node-label+: [example.org/tried=yes]\nkube-scheduler-arg+: [kube-api-qps=many]\n"):
+        assert not server.succeeds("systemctl", "reload", server.unit)
+        assert "example.org/tried" not in labels()
+        server.write(DROP_IN, "node-label+: [example.org/kept=yes]\n")
+        server.run("systemctl", "reload", server.unit)
+        eventually(lambda: "example.org/kept" in labels(), "the label")
+    assert "example.org/tried" not in labels()
+
+
+def test_a_kubelet_file_may_move_the_health_port(server):
+    drop_in = f"{DATA}/agent/etc/kubelet.conf.d/50-port.conf"
+    header = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
+    server.write(drop_in, f"{header}healthzPort: 10247\n")
+    try:
+        server.run("systemctl", "reload", server.unit)
+        server.write(drop_in, f"{header}healthzPort: high\n")
+        assert not server.succeeds("systemctl", "reload", server.unit)
+        assert ":10247" in server.run("ss", "--listening", "--tcp", "--numeric").stdout
+        assert "high" in server.read(drop_in)
+    finally:
+        server.run("rm", drop_in)
+    server.run("systemctl", "reload", server.unit)
+    server.podstage("plan", "--exit-code")
+
+
+def test_a_runtime_that_an_operator_installs_is_added_when_containerd_gets_sighup(hardened):
+    program = "/usr/local/nvidia/toolkit/nvidia-container-runtime"
+    before = hardened.containers()
+    with broken_by(hardened, "kube-proxy-arg+: [v=4]\n"):
+        hardened.write(program, "#!/bin/sh\n", mode="755")
+        hardened.run("kill", "-HUP", hardened.main_pid("podstage-containerd"))
+        eventually(lambda: "new container runtime: nvidia" in hardened.podstage("history").stdout, "a generation")
+        assert program in hardened.read(f"{DATA}/agent/etc/containerd/config.toml")
+        assert hardened.containers() == before
+        hardened.run("rm", program)
+
+
+@pytest.mark.stage(Stage.SHAKEN)
+def test_the_api_server_comes_back_on_the_last_good_content_of_its_files(server):
+    policy, authority = "/etc/rancher/rke2/audit.yaml", "/etc/rancher/rke2/oidc.crt"
+    good = "apiVersion: audit.k8s.io/v1\nkind: Policy\nrules: [{level: Metadata}]\n"
+    server.write(policy, good)
+    server.run("cp", f"{DATA}/server/tls/server-ca.crt", authority)
+    oidc = f"[oidc-issuer-url=https://127.0.0.1:1, oidc-client-id=a, oidc-ca-file={authority}]"
+    with broken_by(server, f"audit-policy-file: {policy}\nkube-apiserver-arg+: {oidc}\n"):
+        server.run("systemctl", "reload", server.unit)
+
+        server.write(policy, good.replace("Metadata", "Metadta"))
+        assert not server.succeeds("systemctl", "reload", server.unit)
+        assert server.kubectl("get", "--raw=/readyz").stdout == "ok"
+        assert "Metadta" in server.read(policy) and policy in server.journal(f"MESSAGE_ID={ROLLED_BACK}")[-1]["MESSAGE"]
+
+        server.write(policy, good)
+        server.run("mv", authority, "/root/oidc.crt")
+        server.run("systemctl", "restart", server.unit)
+        assert server.kubectl("get", "--raw=/readyz").stdout == "ok"
+        server.run("mv", "/root/oidc.crt", authority)
     server.wait_healthy()

@@ -4,10 +4,13 @@ import re
 import shutil
 from contextlib import contextmanager
 
+import pytest
+
 from support.cluster import ClusterNode
 from support.doctor import PATIENT, complaints, only_complaint
 from support.kubernetes import RELEASES
 from support.node import CONFIG, DATA
+from support.shared import Stage
 from support.system import eventually
 
 SCHEDULER = f"{DATA}/agent/pod-manifests/kube-scheduler.yaml"
@@ -27,6 +30,7 @@ def undone_by(node, script):
     node.wait_healthy()
 
 
+@pytest.mark.stage(Stage.FRESH)
 def test_a_healthy_server_gives_no_warning(server):
     report = examine(server)
     assert complaints(report) == {}

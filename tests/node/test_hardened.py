@@ -2,11 +2,13 @@
 
 import base64
 
+import pytest
 import yaml
 
 from support import bundle, kubernetes
 from support.cluster import KUBECONFIG, SERVER_PODS
 from support.node import DATA
+from support.shared import Stage
 from support.system import SOURCE
 
 
@@ -30,6 +32,7 @@ def test_the_cis_profile_admits_only_restricted_pods(hardened):
     assert 'violates PodSecurity "restricted:latest"' in refused.stderr
 
 
+@pytest.mark.stage(Stage.USED, leaves=Stage.SHAKEN)
 def test_the_upgrade_plans_command_takes_1_33_to_1_34_and_keeps_a_pod_and_a_secret(hardened):
     hardened.kubectl("create", "secret", "generic", "--namespace=kube-system", "before-upgrade", "--from-literal=a=kept")
     hardened.run_pod("survivor")

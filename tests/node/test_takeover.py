@@ -1,4 +1,4 @@
-"""One server's life, in order: RKE2's, taken over, renewed, rebooted, restored from a backup, and handed back.
+"""One server's life: RKE2's, taken over, renewed, rebooted, restored from a backup, and handed back.
 
 RKE2's part is played by a data folder in its shape, and a unit that runs containerd and the kubelet as it does.
 """
@@ -15,8 +15,7 @@ from support.cluster import SERVER_PODS, ClusterNode
 from support.node import CONFIG, DATA, Node
 from support.system import SOURCE, eventually
 
-pytestmark = pytest.mark.xdist_group("takeover")
-
+INSTALLED, RKE2S, TAKEN_OVER, HANDED_BACK = range(4)  # Its stages.
 NAME = "veteran"
 RKE2_UNIT = """\
 [Service]
@@ -37,10 +36,9 @@ wait
 """
 
 
-@pytest.fixture(scope="module")
-def veteran():
-    with ClusterNode(NAME) as machine:
-        yield machine.install()
+@pytest.fixture
+def veteran(shared_node):
+    return shared_node(NAME, {INSTALLED: ClusterNode.install, RKE2S: run_rke2, TAKEN_OVER: take_over})
 
 
 def disk(machine):
@@ -65,6 +63,24 @@ def follow_the_manual(machine, heading):
     machine.sh(re.search("```sh\n(.*?)```", section, re.DOTALL)[1])
 
 
+def run_rke2(veteran):
+    rke2.make_server(disk(veteran), NAME, veteran.address, lambda flag: veteran.podstage("apply", flag))
+    veteran.sh(f"rm {CONFIG}.d/*-release.yaml")  # The folder tells it.
+    veteran.write("/usr/local/bin/supervisor", SUPERVISOR, mode="755")
+    veteran.write("/etc/systemd/system/rke2-server.service", RKE2_UNIT)
+    veteran.run("systemctl", "enable", "--now", "rke2-server")
+    veteran.wait_for("serviceaccount", "default")
+    veteran.kubectl("apply", f"--filename={DATA}/server/manifests/cni.yaml")
+    create_secret(veteran, "old")
+    veteran.run_pod("survivor")
+
+
+def take_over(veteran):
+    follow_the_manual(veteran, "Take a node over")
+    veteran.wait_active()
+
+
+@pytest.mark.stage(INSTALLED)
 def test_a_port_in_use_and_a_wrong_sysctl_stop_a_fresh_node_before_anything_is_written(veteran):
     listener = "import socket, signal; held = socket.create_server(('', 6443)); signal.pause()"
     veteran.run("systemd-run", "--unit=stranger", "python3", "-c", listener)
@@ -81,22 +97,14 @@ def test_a_port_in_use_and_a_wrong_sysctl_stop_a_fresh_node_before_anything_is_w
     veteran.sh("systemctl stop stranger; echo 0 >/proc/sys/vm/panic_on_oom")
 
 
+@pytest.mark.stage(RKE2S)
 def test_podstage_refuses_while_rke2_runs(veteran):
-    rke2.make_server(disk(veteran), NAME, veteran.address, lambda flag: veteran.podstage("apply", flag))
-    veteran.sh(f"rm {CONFIG}.d/*-release.yaml")  # The folder tells it.
-    veteran.write("/usr/local/bin/supervisor", SUPERVISOR, mode="755")
-    veteran.write("/etc/systemd/system/rke2-server.service", RKE2_UNIT)
-    veteran.run("systemctl", "enable", "--now", "rke2-server")
-    veteran.wait_for("serviceaccount", "default")
-    veteran.kubectl("apply", f"--filename={DATA}/server/manifests/cni.yaml")
-    create_secret(veteran, "old")
-    veteran.run_pod("survivor")
-
     message = veteran.podstage("apply", status=1).stderr
     assert "rke2-server.service is active" in message and "podstage-take-over: true" in message
     assert not veteran.exists(f"{DATA}/podstage")
 
 
+@pytest.mark.stage(RKE2S, leaves=TAKEN_OVER)
 def test_a_takeover_restarts_the_api_server_once_and_nothing_else(veteran):
     folder = disk(veteran)
     kept = [*folder.data.glob("server/tls/**/*.*"), *folder.data.glob("server/cred/*"), *folder.data.glob("agent/*.*")]
@@ -108,8 +116,7 @@ def test_a_takeover_restarts_the_api_server_once_and_nothing_else(veteran):
         instances(veteran, "kube-apiserver"),
     )
 
-    follow_the_manual(veteran, "Take a node over")
-    veteran.wait_active()
+    take_over(veteran)
 
     assert rke2.identities(folder, kept) == files
     assert len(instances(veteran, "kube-apiserver") - api_servers) == 1
@@ -119,6 +126,7 @@ def test_a_takeover_restarts_the_api_server_once_and_nothing_else(veteran):
     assert veteran.kubectl("logs", "--namespace=kube-system", "survivor").stdout == "survivor\n"
 
 
+@pytest.mark.stage(TAKEN_OVER)
 def test_a_running_server_renews_its_leaves_and_restarts_only_the_pods_that_use_them(veteran):
     folder, leaves = disk(veteran), rke2.server_leaves(NAME, veteran.address)
     overdue, soon = "agent/client-kube-proxy", "server/tls/client-admin"
@@ -142,6 +150,7 @@ def test_a_running_server_renews_its_leaves_and_restarts_only_the_pods_that_use_
     assert processes() == units and rke2.shared_files(folder) == shared
 
 
+@pytest.mark.stage(TAKEN_OVER)
 def test_the_manuals_backup_and_restore_bring_back_what_etcd_held(veteran):
     for tool in ("etcdctl", "etcdutl"):
         veteran.copy(kubernetes.daemons() / tool, f"/usr/local/bin/{tool}")
@@ -156,6 +165,7 @@ def test_the_manuals_backup_and_restore_bring_back_what_etcd_held(veteran):
     assert has_secret(veteran, "old") and not veteran.get("secret", "too-late")
 
 
+@pytest.mark.stage(TAKEN_OVER)
 def test_a_secret_and_a_pod_come_back_after_a_power_cut_that_applies_a_pending_change(veteran):
     create_secret(veteran, "new")
     # The kubelet meets the old manifest first, and no API server tells it to let go of that pod.
@@ -167,6 +177,7 @@ def test_a_secret_and_a_pod_come_back_after_a_power_cut_that_applies_a_pending_c
     eventually(lambda: {"survivor", "bridge-cni"} <= {name[:10] for name in veteran.containers()}, "the pods")
 
 
+@pytest.mark.stage(TAKEN_OVER, leaves=HANDED_BACK)
 def test_handing_back_stops_podstages_daemons_and_no_pod(veteran):
     veteran.wait_healthy()
     containers, shared = veteran.containers(), rke2.shared_files(disk(veteran))

@@ -44,6 +44,13 @@ MergedConfig without_secrets(MergedConfig config) {
   return config;
 }
 
+MergedConfig with_secrets(MergedConfig config, const MergedConfig& source) {
+  for (const auto& [name, setting] : source.settings) {
+    if (const Key* key = find_key(name); key != nullptr && key->secret) config.settings[name] = setting;
+  }
+  return config;
+}
+
 std::string masked_value(std::string_view key, std::string_view text) {
   const Key* found = find_key(key);
   if (found != nullptr && found->secret && !text.empty()) return std::string(hidden_secret);

@@ -62,6 +62,8 @@ struct ConfigSources {
 [[nodiscard]] Strings changed_keys(const MergedConfig& before, const MergedConfig& after);
 // Drops tokens and S3 credentials, which no pod or daemon depends on.
 [[nodiscard]] MergedConfig without_secrets(MergedConfig config);
+// Adds those of `source`.
+[[nodiscard]] MergedConfig with_secrets(MergedConfig config, const MergedConfig& source);
 // A value of `key` fit for a report: a secret key's is hidden, as are passwords in URLs and secret-looking name=value.
 [[nodiscard]] std::string masked_value(std::string_view key, std::string_view text);
 

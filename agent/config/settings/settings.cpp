@@ -288,6 +288,7 @@ Interpretation interpret(const MergedConfig& config) {
 }
 
 Result<std::string> read_token(const Root& root, const Token& token) {
+  if (token.unknown) return fail(*token.unknown);
   if (token.file.empty()) return token.text;
   const std::string content = TRY(read_file(root / token.file, 64 * kib));
   return std::string(trim(join(split_lines(content), "\n")));

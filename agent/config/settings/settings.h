@@ -30,6 +30,7 @@ struct Taint {
 struct Token {
   std::string text;
   fs::path file;
+  std::optional<Error> unknown;  // Why nobody can tell whether the operator has set one.
 };
 
 struct ServerUrl {

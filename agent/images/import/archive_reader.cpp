@@ -18,7 +18,8 @@ Result<> require_promised(const TarEntry& entry, const std::string& digest) {
 
 }  // namespace
 
-void ArchiveReader::read(TarReader& reader, Progress& progress, std::uint64_t file_size, const std::stop_token& stop) {
+void ArchiveReader::read(TarReader& reader, ProgressMeter& progress, std::uint64_t file_size,
+                         const std::stop_token& stop) {
   stop_ = stop;
   show_progress_ = [&, file_size] { progress.show(reader.position(), file_size); };
   if (const Result<> whole = read_members(reader); !whole) hooks_.on_failure(whole.error());

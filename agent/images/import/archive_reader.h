@@ -30,7 +30,7 @@ class ArchiveReader {
   ArchiveReader(Spool& spool, Hooks hooks) : spool_(spool), hooks_(std::move(hooks)) {}
 
   // Returns when all is hashed, or after a failure.
-  void read(TarReader& reader, Progress& progress, std::uint64_t file_size, const std::stop_token& stop);
+  void read(TarReader& reader, ProgressMeter& progress, std::uint64_t file_size, const std::stop_token& stop);
   // Afterwards.
   [[nodiscard]] const ArchiveIndex& index() const { return index_; }
 

@@ -1,6 +1,5 @@
 #include "images/import/blob_uploader.h"
 
-#include "base/log.h"
 #include "images/folder/archives.h"
 #include "images/import/space.h"
 #include "oci/simple_layer.h"
@@ -35,8 +34,8 @@ Result<> BlobUploader::add_blob(const Descriptor& blob, Labels labels, const Ref
     state.leased = true;
     if (how == Ingested::was_there) return {};
     bytes_written_ += blob.size;
-    log::debug(fmt::format("{} blob {} ({})", how == Ingested::placed ? "placed" : "streamed", blob.digest,
-                           format_bytes(blob.size)));
+    target_.job.reporter.debug(fmt::format("{} blob {} ({})", how == Ingested::placed ? "placed" : "streamed",
+                                           blob.digest, format_bytes(blob.size)));
   }
   if (blob.is_layer()) spool_.drop_file(blob.digest);
   return {};
@@ -52,8 +51,13 @@ Result<> BlobUploader::unpack(const ImageLayer& layer, const std::string& parent
   // A plain layer's digest is its diff id, so containerd would only repeat the check that it has passed.
   if (root && snapshotter == "overlayfs" && layer.descriptor.digest == layer.diff_id) {
     writer = [&](const fs::path& folder) -> Result<> {
-      if (!folder.native().starts_with((*root / "").native())) return fail("containerd has another data folder");
-      return unpack_simple_layer(blob_path(*root, layer.diff_id), folder, target_.stop);
+      const bool is_ours = folder.native().starts_with((*root / "").native());
+      auto written = is_ours ? unpack_simple_layer(blob_path(*root, layer.diff_id), folder, target_.stop)
+                             : fail("containerd has another data folder");
+      if (!written)
+        target_.job.reporter.debug(
+            fmt::format("containerd unpacks layer {}: {}", layer.descriptor.digest, written.error().problem));
+      return written;
     };
   }
   TRY(unpack_layer(*lease_, snapshotter, layer, parent, writer));

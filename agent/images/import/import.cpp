@@ -1,7 +1,6 @@
 #include "images/import/import.h"
 
 #include "base/files.h"
-#include "base/log.h"
 #include "images/import/archive_reader.h"
 #include "images/import/blob_uploader.h"
 #include "images/import/space.h"
@@ -92,7 +91,7 @@ class ArchiveImport {
     likely_size_ = likely_size(reader, file_size);
     TRY(make_directories(target_.spool_folder().parent_path(), target_.containerd_root() ? 0711 : 0700));
     TRY(make_directories(target_.spool_folder(), 0700));
-    Progress progress("reading " + file_name());
+    ProgressMeter progress(target_.job.reporter, "reading " + file_name());
     reader_.read(reader, progress, file_size, abort_.get_token());
     return {};
   }
@@ -173,9 +172,10 @@ class ArchiveImport {
     RuntimeImage image{config().runtime_image().qualified(), content.id, archive_.file.name};
     for (const ImageLayer& layer : content.layers) image.layers.push_back(spooled(layer.descriptor.digest));
     TRY(runtimes_.unpack(config().runtime_id(), image, target_.stop, std::move(staged_)));
-    log::info(event::runtime_unpacked,
-              fmt::format("unpacked the runtime into {} after {}", config().runtime_folder(), watch_.text()),
-              {.image = image.reference});
+    target_.job.reporter.info(
+        event::runtime_unpacked,
+        fmt::format("unpacked the runtime into {} after {}", config().runtime_folder(), watch_.text()),
+        {.image = image.reference});
     return {};
   }
 
@@ -217,7 +217,7 @@ class ArchiveImport {
     std::ranges::stable_sort(images, std::greater{}, [](const Resolved& one) { return one.content.unpacked_size(); });
     std::uint64_t total = 0;
     for (const Resolved& one : images) total += one.content.unpacked_size();
-    Progress progress("unpacking " + file_name());
+    ProgressMeter progress(target_.job.reporter, "unpacking " + file_name());
     std::atomic<std::uint64_t> unpacked = 0;
     for (const bool needed : {true, false}) {
       for (const Resolved& one : images) {
@@ -284,8 +284,9 @@ class ArchiveImport {
   }
 
   void log_not_unpacked(const std::string& cause) const {
-    log::warning(event::none, {Origin{archive_.file.name}, "some images are imported but not unpacked: " + cause,
-                               "nothing is lost; containerd unpacks each when a pod first uses it"});
+    target_.job.reporter.warning(event::none,
+                                 {Origin{archive_.file.name}, "some images are imported but not unpacked: " + cause,
+                                  "nothing is lost; containerd unpacks each when a pod first uses it"});
   }
 
   ImportTarget& target_;

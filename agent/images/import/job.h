@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/report.h"
 #include "config/host/node_config.h"
 #include "images/registry/registries.h"
 
@@ -28,6 +29,7 @@ struct PreloadJob {
   // Whether to write agent/images/.cache.json, so that RKE2 skips its own import.
   bool keep_rke2_cache = false;
 
+  Reporter reporter;
   // The runtime's folder, as the node sees it, is complete. On return a containerd answers, or it is an error.
   // Called once in each pass that gets so far, from any thread.
   std::function<Result<>(const fs::path& folder)> on_runtime;

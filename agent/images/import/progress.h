@@ -1,21 +1,23 @@
 #pragma once
 
 #include "base/clock.h"
+#include "base/report.h"
 
 namespace podstage {
 
-// Shows how far a long step has come: a bar on a terminal, STATUS= under systemd. For any thread.
-class Progress {
+// Reports how far a long step has come, a few times a second. For any thread.
+class ProgressMeter {
  public:
-  explicit Progress(std::string step) : step_(std::move(step)) {}
-  Progress(const Progress&) = delete;
-  Progress& operator=(const Progress&) = delete;
-  ~Progress();
+  ProgressMeter(const Reporter& reporter, std::string step) : reporter_(reporter), step_(std::move(step)) {}
+  ProgressMeter(const ProgressMeter&) = delete;
+  ProgressMeter& operator=(const ProgressMeter&) = delete;
+  ~ProgressMeter();
 
   // May be called as often as one likes.
   void show(std::uint64_t done, std::uint64_t total);
 
  private:
+  const Reporter& reporter_;
   std::string step_;
   Stopwatch watch_;
   std::mutex mutex_;

@@ -7,22 +7,23 @@
 namespace podstage {
 
 Result<std::unique_ptr<ImageWatch>> ImageWatch::start(EventLoop& loop, const Root& root, const NodeConfig& config,
-                                                      Callback on_due) {
-  auto watch = std::make_unique<ImageWatch>(loop, std::move(on_due));
-  watch->folder_ =
-      TRY(PathWatch::start(loop, {root / config.layout().images()}, std::chrono::milliseconds(300), watch->on_due_));
+                                                      Callbacks callbacks, const Reporter& reporter) {
+  auto watch = std::make_unique<ImageWatch>(loop, std::move(callbacks));
+  watch->folder_ = TRY(PathWatch::start(loop, {root / config.layout().images()}, std::chrono::milliseconds(300),
+                                        watch->callbacks_.on_due, reporter));
   watch->listener_ = std::jthread([self = watch.get(), socket = root / config.runtime_socket()](
                                       const std::stop_token& stop) { self->listen(socket, stop); });
   return watch;
 }
 
-ImageWatch::ImageWatch(EventLoop& loop, Callback on_due)
-    : on_due_(std::move(on_due)),
-      retry_(loop, on_due_),
+ImageWatch::ImageWatch(EventLoop& loop, Callbacks callbacks)
+    : callbacks_(std::move(callbacks)),
+      retry_(loop, callbacks_.on_due),
       settle_(loop,
               [this] {
                 settling_ = false;
-                on_due_();
+                if (has_connected_.exchange(false)) callbacks_.on_containerd();
+                callbacks_.on_due();
               }),
       news_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       news_watch_(loop, news_.get(), [this] { read_news(); }) {}
@@ -39,6 +40,7 @@ void ImageWatch::listen(const fs::path& socket, const std::stop_token& stop) {
   do {
     const auto containerd = Containerd::connect(socket, stop, {.wait_for_start = Duration::max()});
     if (!containerd) return;
+    has_connected_ = true;
     tell();  // Anything may have happened while nobody listened.
     follow_image_losses(*containerd, [&](Loss loss) {
       // A pass that fails drops blobs itself, which must not start the next one at once.

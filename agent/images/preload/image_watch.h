@@ -12,10 +12,17 @@ namespace podstage {
 // containerd came back, or a failure is worth another try. Belongs to the loop's thread.
 class ImageWatch {
  public:
-  // `on_due` runs on the loop. If a pass is running then, another must follow it. containerd need not be up yet.
+  // Both run on the loop.
+  struct Callbacks {
+    Callback on_due;                 // If a pass is running then, another must follow it.
+    Callback on_containerd = [] {};  // It has started, or has come back.
+  };
+
+  // containerd need not be up yet.
   [[nodiscard]] static Result<std::unique_ptr<ImageWatch>> start(EventLoop& loop, const Root& root,
-                                                                 const NodeConfig& config, Callback on_due);
-  ImageWatch(EventLoop& loop, Callback on_due);
+                                                                 const NodeConfig& config, Callbacks callbacks,
+                                                                 const Reporter& reporter);
+  ImageWatch(EventLoop& loop, Callbacks callbacks);
 
   // Call after each pass: it sets the time of the next try, which grows from 2 seconds to 5 minutes.
   void passed(const Result<PreloadReport>& outcome);
@@ -24,10 +31,11 @@ class ImageWatch {
   void listen(const fs::path& socket, const std::stop_token& stop);
   void read_news();
 
-  Callback on_due_;
+  Callbacks callbacks_;
   Duration back_off_{};
   bool settling_ = false;
   std::atomic<bool> failing_ = false;
+  std::atomic<bool> has_connected_ = false;
   Timer retry_;
   Timer settle_;
   std::unique_ptr<PathWatch> folder_;

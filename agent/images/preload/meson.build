@@ -1,5 +1,6 @@
 sources = files(
   'image_watch.cpp',
+  'importer.cpp',
   'inventory.cpp',
   'preload.cpp',
   'private_containerd.cpp',

@@ -112,7 +112,7 @@ class PreloadPass {
       if (!has_failed(archive) || std::ranges::none_of(archive.record.withheld, is_withheld)) continue;
       return fail(*archive.record.failure);
     }
-    const Result<> pulled = pull_runtime(job_.root, config_, job_.registries, target_.stop);
+    const Result<> pulled = pull_runtime(job_.root, config_, job_.registries, job_.reporter, target_.stop);
     if (target_.stop.stop_requested()) return interrupted();
     return pulled ? target_.open() : no_runtime(pulled.error());
   }
@@ -304,11 +304,11 @@ Result<PreloadReport> preload(const PreloadJob& job, const std::stop_token& stop
   // A pass that fails must not wait for its pulls.
   std::stop_source ended;
   const std::stop_callback on_stop(stop, [&] { ended.request_stop(); });
-  Result<PreloadReport> report = [&] {
+  Result<PreloadReport> report = catching([&] {
     PreloadPass pass(job, ended.get_token());
     const ScopeGuard end([&] { ended.request_stop(); });
     return pass.run();
-  }();
+  });
   ::malloc_trim(0);  // The service is idle for days after this.
   if (report) report->duration = watch.elapsed();
   return report;

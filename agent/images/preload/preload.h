@@ -46,10 +46,10 @@ struct PreloadReport {
 };
 
 // Fails only without a runtime, without a containerd, or when stopped; all else is in the report.
-// Logs its progress and the unpacked runtime. Never touches `bin`. The caller holds the WriterLock.
+// Never touches `bin`. The caller holds the WriterLock.
 [[nodiscard]] Result<PreloadReport> preload(const PreloadJob& job, const std::stop_token& stop);
 
-// Logs what a pass did and its problems. With the `previous` report, leaves out what that one had said.
-void log_report(const PreloadReport& report, const PreloadReport* previous = nullptr);
+// Tells what a pass did and its problems. With the `previous` report, leaves out what that one had said.
+void tell_report(const Reporter& reporter, const PreloadReport& report, const PreloadReport* previous = nullptr);
 
 }  // namespace podstage

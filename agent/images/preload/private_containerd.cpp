@@ -3,7 +3,6 @@
 #include <fcntl.h>
 
 #include "base/lock.h"
-#include "base/log.h"
 #include "images/registry/hosts.h"
 #include "peers/containerd/client.h"
 
@@ -122,7 +121,6 @@ Result<PrivateContainerd> PrivateContainerd::start(const Root& root, const NodeC
     if (stop.stop_requested()) return interrupted();
     if (waited.elapsed() > 30s) return did_not_start(program.argv[0], "did not answer within 30 s", log_file);
   }
-  log::debug(fmt::format("started {} in {}", program.argv[0], waited.text()));
   return PrivateContainerd(std::move(running));
 }
 

@@ -1,6 +1,5 @@
 #include "images/preload/pulls.h"
 
-#include "base/log.h"
 #include "peers/containerd/cri.h"
 
 namespace podstage {
@@ -35,7 +34,7 @@ Result<> Pulls::pull(const Reference& image, std::atomic<int>& silences) {
   const Stopwatch watch;
   for (int number = 1;; ++number) {
     if (silences >= most_silences) return no_answer(image);
-    log::status("pulling " + image.canonical());
+    target_.job.reporter.progress({"pulling " + image.canonical()});
     Result<> pulled = attempt(image, silences > 0 ? brief_silence : longest_silence);
     if (pulled) break;
     if (pulled.error().kind == ErrorKind::unreachable) {
@@ -96,7 +95,7 @@ Pulls::Outcome Pulls::finish() {
         fmt::format("check the name, the network and registries.yaml; or put an archive that holds it in {}",
                     target_.job.config.layout().images());
   }
-  if (!requests_.empty()) log::status("");
+  if (!requests_.empty()) target_.job.reporter.progress({});
   return outcome;
 }
 

@@ -1,4 +1,3 @@
-#include "base/log.h"
 #include "images/preload/preload.h"
 
 namespace podstage {
@@ -21,24 +20,27 @@ Error PreloadReport::why_missing(const Reference& image) const {
   return {.problem = fmt::format("{} is missing", image.canonical()), .remedy = "see `podstage images list`"};
 }
 
-void log_report(const PreloadReport& report, const PreloadReport* previous) {
+void tell_report(const Reporter& reporter, const PreloadReport& report, const PreloadReport* previous) {
   if (!report.imported.empty()) {
-    log::info(event::images_imported,
-              fmt::format("imported {} in {}, writing {}", counted(report.imported.size(), "image"),
-                          format_duration(report.duration), format_bytes(report.bytes_written)));
+    reporter.info(event::images_imported,
+                  fmt::format("imported {} in {}, writing {}", counted(report.imported.size(), "image"),
+                              format_duration(report.duration), format_bytes(report.bytes_written)));
   }
-  for (const std::string& name : report.imported) log::debug("imported " + name);
-  for (const std::string& name : report.pulled) log::info(event::images_imported, "pulled " + name, {.image = name});
-  for (const std::string& name : report.restored) log::info(event::image_restored, "restored " + name, {.image = name});
+  for (const std::string& name : report.imported) reporter.debug("imported " + name);
+  for (const std::string& name : report.pulled)
+    reporter.info(event::images_imported, "pulled " + name, {.image = name});
+  for (const std::string& name : report.restored)
+    reporter.info(event::image_restored, "restored " + name, {.image = name});
   if (!report.released.empty()) {
-    log::info(event::none, "unpinned what no file names any more: " + abridged(report.released));
+    reporter.info(event::none, "unpinned what no file names any more: " + abridged(report.released));
   }
   for (const PreloadWarning& warning : report.warnings) {
     if (previous != nullptr && has_item(previous->warnings, warning)) continue;
-    log::warning(warning.id, warning.problem, {.image = warning.image});
+    reporter.warning(warning.id, warning.problem, {.image = warning.image});
   }
   for (const PreloadFailure& failure : report.failures) {
-    if (previous == nullptr || !has_item(previous->failures, failure)) log::error(event::image_failed, failure.error);
+    if (previous == nullptr || !has_item(previous->failures, failure))
+      reporter.error(event::image_failed, failure.error);
   }
 }
 

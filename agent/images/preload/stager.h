@@ -3,8 +3,7 @@
 #include <set>
 #include <thread>
 
-#include "images/preload/preload.h"
-#include "images/preload/private_containerd.h"
+#include "images/preload/importer.h"
 
 namespace podstage {
 
@@ -13,23 +12,20 @@ namespace podstage {
 class ImageStager {
  public:
   using OnPass = std::function<void(const Result<PreloadReport>&)>;
-  enum class ContainerdSource {
-    unit,       // Someone else starts it, and then calls containerd_is_up().
-    as_needed,  // If none answers, a private one runs for as long as this object lives.
-  };
 
   // `on_pass` is called on the stager's thread after each pass that was not cancelled.
-  explicit ImageStager(OnPass on_pass) : on_pass_(std::move(on_pass)) {}
+  ImageStager(ImageImporter& importer, OnPass on_pass) : importer_(importer), on_pass_(std::move(on_pass)) {}
 
   // Cancels what is running, and starts a pass of `job`.
   void begin(PreloadJob job, ContainerdSource source);
+  // With ContainerdSource::unit, a pass uses containerd only after this: it may be about to restart.
   void containerd_is_up();
   // Another pass of the same job, once the running one has ended.
   void again();
 
   [[nodiscard]] Result<> wait_for_runtime(const std::stop_token& stop);
-  // Fails when a pass ends without the image, unless `patient`: then a later pass may bring it.
-  [[nodiscard]] Result<> wait_for_image(const Reference& image, bool patient, const std::stop_token& stop);
+  enum class Until { this_pass_ends, it_arrives };
+  [[nodiscard]] Result<> wait_for_image(const Reference& image, Until until, const std::stop_token& stop);
   [[nodiscard]] Result<PreloadReport> wait_for_pass(const std::stop_token& stop);
 
  private:
@@ -38,18 +34,18 @@ class ImageStager {
                                             const std::stop_token& stop);
   void update(const std::function<void()>& change);
 
+  ImageImporter& importer_;
   OnPass on_pass_;
-  std::optional<PrivateContainerd> private_containerd_;
 
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  struct Progress {
+  struct Staged {
     bool has_runtime = false;
     bool has_containerd = false;
     bool pass_wanted = true;
     std::set<Reference> images;
     std::optional<Result<PreloadReport>> outcome;
-  } progress_;
+  } staged_;
 
   std::jthread thread_;
 };

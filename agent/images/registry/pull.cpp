@@ -6,7 +6,6 @@
 
 #include "base/crypto.h"
 #include "base/files.h"
-#include "base/log.h"
 #include "images/registry/session.h"
 #include "oci/manifest.h"
 
@@ -104,11 +103,11 @@ class Pull {
     // Without credentials the image may still be public, so a fault here shows only if the pull fails too.
     const auto found = route.config.auth ? route.config.auth : find_credentials(job_.root, job_.keychain, route, stop_);
     route.config.auth = found.value_or(std::nullopt);
-    log::status(fmt::format("pulling {} from {}", job_.image.canonical(), route.endpoint.host));
+    job_.reporter.progress({fmt::format("pulling {} from {}", job_.image.canonical(), route.endpoint.host)});
     RegistrySession session(
         job_.root, route, job_.proxies, [this] { return request_limit(); }, stop_);
     auto pulled = fetch_image(session);
-    log::status({});
+    job_.reporter.progress({});
     if (pulled) pulled->source = route.endpoint.url();
     if (!pulled && !found) pulled.error().problem += fmt::format(" ({})", found.error().problem);
     worth_retrying_ = session.worth_retrying();
@@ -199,7 +198,7 @@ class Pull {
     return path;
   }
 
-  // Each quarter of a mebibyte earns more timeout and a word on the progress; a trickle earns neither.
+  // The deadline moves on with each quarter of a mebibyte, so a download that only trickles runs out of time.
   Result<> advance(std::uint64_t held, std::uint64_t arrived) {
     constexpr std::uint64_t step = 256 * kib;
     most_held_ = std::max(most_held_, held);
@@ -210,8 +209,8 @@ class Pull {
     if (now - last_shown_ < std::chrono::milliseconds(500)) return {};
     last_shown_ = now;
     const double rate = static_cast<double>(received_) / std::chrono::duration<double>(now - start_).count();
-    log::status(fmt::format("pulling {}: {} of {}, {}/s", job_.image.canonical(), format_bytes(held),
-                            format_bytes(total_), format_bytes(static_cast<std::uint64_t>(rate))));
+    job_.reporter.progress({fmt::format("pulling {}: {} of {}, {}/s", job_.image.canonical(), format_bytes(held),
+                                        format_bytes(total_), format_bytes(static_cast<std::uint64_t>(rate)))});
     return {};
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/report.h"
 #include "images/registry/keychain.h"
 
 namespace podstage {
@@ -11,6 +12,7 @@ struct PullJob {
   Keychain keychain;
   Environment proxies;
   fs::path folder;  // This process's path, for the blobs alone. What an earlier pull left there is resumed.
+  Reporter reporter;
 };
 
 struct PulledImage {

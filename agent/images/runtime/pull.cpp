@@ -1,6 +1,5 @@
 #include "images/runtime/pull.h"
 
-#include "base/log.h"
 #include "base/process.h"
 #include "config/host/node_config.h"
 #include "images/registry/pull.h"
@@ -22,7 +21,7 @@ Environment proxies_for_pull(const NodeConfig& config) {
 }  // namespace
 
 Result<> pull_runtime(const Root& root, const NodeConfig& config, const Registries& registries,
-                      const std::stop_token& stop) {
+                      const Reporter& reporter, const std::stop_token& stop) {
   const Stopwatch watch;
   const Runtimes runtimes(root, config.layout());
   TRY(require_exec_mount(root / config.layout().runtimes()));
@@ -32,7 +31,8 @@ Result<> pull_runtime(const Root& root, const NodeConfig& config, const Registri
                     .keychain = {.provider_config = config.settings.image_credential_provider_config,
                                  .provider_directory = config.settings.image_credential_provider_bin_dir},
                     .proxies = proxies_for_pull(config),
-                    .folder = root / runtimes.download_folder()};
+                    .folder = root / runtimes.download_folder(),
+                    .reporter = reporter};
   const PulledImage pulled = TRY(pull_layers(job, stop));
   // Before the unpacking, after which no pass comes here again.
   const ManagedFile list{.path = config.layout().images() / "runtime-image.txt",
@@ -43,7 +43,7 @@ Result<> pull_runtime(const Root& root, const NodeConfig& config, const Registri
   const RuntimeImage image{
       .reference = job.image.qualified(), .id = pulled.id, .source = pulled.source, .layers = pulled.layers};
   TRY(runtimes.unpack(config.runtime_id(), image, stop));
-  log::info(
+  reporter.info(
       event::runtime_unpacked,
       fmt::format("pulled the runtime from {} into {} in {}", pulled.source, config.runtime_folder(), watch.text()),
       {.image = image.reference});

@@ -4,7 +4,6 @@
 
 #include "base/files.h"
 #include "base/json.h"
-#include "base/log.h"
 #include "base/process.h"
 #include "config/release/release.h"
 
@@ -186,15 +185,20 @@ Result<> Runtimes::unpack(const std::string& id, const RuntimeImage& image, cons
   return rename_synced(staged->folder, parent / id);
 }
 
-Result<bool> Runtimes::activate(const std::string& id) const {
+bool Runtimes::is_active(const std::string& id) const {
+  std::error_code absent;
+  return active() == id && fs::equivalent(root_ / layout_.bin(), root_ / (folder(id) / "bin"), absent);
+}
+
+Result<bool> Runtimes::activate(const std::string& id, const Reporter& reporter) const {
   const fs::path link = root_.entry(layout_.bin());
   const fs::path programs = root_ / (folder(id) / "bin");
   TRY(require_exec_mount(programs));
   if (!is_complete(id)) return fail(fmt::format("the runtime in {} is not complete", folder(id)));
+  if (is_active(id)) return false;
+
   std::error_code absent;
   const auto before = active();
-  if (before == id && fs::equivalent(root_ / layout_.bin(), programs, absent)) return false;
-
   if (before && before != id) {
     TRY(make_directories(root_ / layout_.state(), 0700));
     TRY(write_file(root_ / (layout_.state() / previous_name), *before + "\n"));
@@ -203,9 +207,9 @@ Result<bool> Runtimes::activate(const std::string& id) const {
     fs::path saved = link.native() + ".saved";
     for (int number = 2; path_exists(saved); ++number) saved = fmt::format("{}.saved-{}", link, number);
     TRY(rename_synced(link, saved));
-    log::warning(event::none,
-                 {.problem = fmt::format("{} was not a link; it is now {}", layout_.bin(), saved.filename()),
-                  .remedy = "remove it once you have what you need from it"});
+    reporter.warning(event::none,
+                     {.problem = fmt::format("{} was not a link; it is now {}", layout_.bin(), saved.filename()),
+                      .remedy = "remove it once you have what you need from it"});
   }
   // Relative, so that it is right under --root too.
   TRY(replace_symlink(link, layout_.runtimes().filename() / id / "bin"));

@@ -3,6 +3,7 @@
 #include <stop_token>
 
 #include "base/layout.h"
+#include "base/report.h"
 #include "base/root.h"
 #include "images/runtime/extract.h"
 
@@ -48,7 +49,9 @@ class Runtimes {
   // The folder that `bin` leads to, and the release in that folder's name, such as "v1.34.10+rke2r1".
   [[nodiscard]] std::optional<std::string> active() const;
   [[nodiscard]] std::optional<std::string> active_release() const;
-  // The image that it was unpacked from, fully qualified.
+  // Whether `bin` really leads into that folder, and not into one of the same name elsewhere.
+  [[nodiscard]] bool is_active(const std::string& id) const;
+  // The image that the active one was unpacked from, fully qualified.
   [[nodiscard]] std::optional<std::string> active_image() const;
 
   // The folder appears whole and synced, or not at all; an incomplete one is replaced. Never touches `bin`.
@@ -59,7 +62,7 @@ class Runtimes {
   [[nodiscard]] Result<std::unique_ptr<StagedLayers>> stage(const std::vector<fs::path>& layers,
                                                             const std::stop_token& stop) const;
   // Points `bin` at a complete runtime, atomically. True if that was a change.
-  [[nodiscard]] Result<bool> activate(const std::string& id) const;
+  [[nodiscard]] Result<bool> activate(const std::string& id, const Reporter& reporter = {}) const;
   // Removes what a crash left, and every runtime but the active one, the one before it, those that a live shim uses
   // and those of a later release (they were preloaded). Returns their ids.
   [[nodiscard]] Result<Strings> retire() const;

@@ -27,6 +27,19 @@ std::string_view cri_plugin(int version, std::string_view in_version_3) {
 std::string_view images_plugin(int version) { return cri_plugin(version, "io.containerd.cri.v1.images"); }
 std::string_view runtime_plugin(int version) { return cri_plugin(version, "io.containerd.cri.v1.runtime"); }
 
+void add_runtime(toml::table& containerd, const ContainerRuntime& runtime, bool systemd_driver) {
+  table_at(containerd, {"runtimes", runtime.name}).insert("runtime_type", runtime.type);
+  toml::table& options = table_at(containerd, {"runtimes", runtime.name, "options"});
+  options.insert("SystemdCgroup", systemd_driver);
+  if (!runtime.binary.empty()) options.insert("BinaryName", runtime.binary.native());
+}
+
+std::string toml_text(const toml::table& top) {
+  std::ostringstream text;
+  text << toml::toml_formatter(top, toml::format_flags::allow_unicode_strings) << '\n';
+  return text.str();
+}
+
 void add_runtime_settings(toml::table& plugins, const NodeConfig& config, const CgroupFacts& cgroups,
                           const ContainerdFacts& facts) {
   toml::table& plugin = table_at(plugins, {runtime_plugin(facts.version)});
@@ -43,14 +56,8 @@ void add_runtime_settings(toml::table& plugins, const NodeConfig& config, const 
   if (const std::string& name = config.settings.default_runtime; !name.empty()) {
     containerd.insert("default_runtime_name", name);
   }
-  std::vector<ContainerRuntime> runtimes = facts.runtimes;
-  runtimes.push_back({"runc", "io.containerd.runc.v2"});
-  for (const auto& [name, type, binary] : runtimes) {
-    table_at(containerd, {"runtimes", name}).insert("runtime_type", type);
-    toml::table& options = table_at(containerd, {"runtimes", name, "options"});
-    options.insert("SystemdCgroup", cgroups.systemd_driver);
-    if (!binary.empty()) options.insert("BinaryName", binary.native());
-  }
+  add_runtime(containerd, {"runc", "io.containerd.runc.v2"}, cgroups.systemd_driver);
+  for (const ContainerRuntime& runtime : facts.runtimes) add_runtime(containerd, runtime, cgroups.systemd_driver);
   // Windows nodes of the same cluster use this name.
   table_at(containerd, {"runtimes", "runhcs-wcow-process"}).insert("runtime_type", "io.containerd.runhcs.v1");
 }
@@ -191,17 +198,15 @@ Result<Daemon> render_containerd(const NodeConfig& config, const CgroupFacts& cg
   for (const TextFile& file : facts.drop_ins) TRY(merge_file(top, file, facts.version));
   TRY(check_default_runtime(top, config.settings, facts.version));
 
-  std::ostringstream text;
-  text << facts.first_line << "# Do not edit: put *.toml files in "
-       << (facts.version == 3 ? "config-v3.toml.d" : "config.toml.d") << " instead.\n"
-       << toml::toml_formatter(top, toml::format_flags::allow_unicode_strings) << '\n';
+  const std::string text = fmt::format("{}# Do not edit: put *.toml files in {} instead.\n{}", facts.first_line,
+                                       facts.version == 3 ? "config-v3.toml.d" : "config.toml.d", toml_text(top));
 
   Daemon daemon{.name = "containerd",
                 .unit = std::string(containerd_unit),
                 .layout = layout,
                 .argv = {config.runtime_folder() / "bin/containerd", "-c", containerd_config_path(layout)},
                 .environment = daemon_environment(config),
-                .files = {{containerd_config_path(layout), text.str()}}};
+                .files = {{containerd_config_path(layout), text}}};
   add_containerd_variables(daemon, environment);
   for (ManagedFile& file : hosts_files(registries, layout, config.settings.disable_default_registry_endpoint)) {
     daemon.files.push_back(std::move(file));
@@ -209,6 +214,22 @@ Result<Daemon> render_containerd(const NodeConfig& config, const CgroupFacts& cg
   for (const auto& [key, file] : facts.classes) daemon.operator_files.push_back(file);
   for (const TextFile& file : facts.drop_ins) daemon.operator_files.push_back({file.path, sha256_hex(file.text)});
   return daemon;
+}
+
+Result<Strings> add_container_runtimes(Daemon& containerd, const std::vector<ContainerRuntime>& runtimes) {
+  ManagedFile& file = containerd.files.at(0);
+  toml::table top = TRY(parse_toml({file.path, file.content}));
+  toml::table* table = top["plugins"][runtime_plugin(top["version"].value_or(0))]["containerd"].as_table();
+  Strings added;
+  if (table == nullptr || !(*table)["runtimes"].is_table()) return added;
+  for (const ContainerRuntime& runtime : runtimes) {
+    if ((*table)["runtimes"][runtime.name]) continue;
+    add_runtime(*table, runtime, (*table)["runtimes"]["runc"]["options"]["SystemdCgroup"].value_or(false));
+    added.push_back(runtime.name);
+  }
+  const Strings lines = split_lines(file.content);  // The first two are comments.
+  if (!added.empty()) file.content = fmt::format("{}\n{}\n{}", lines.at(0), lines.at(1), toml_text(top));
+  return added;
 }
 
 bool same_registry_credentials(const Daemon& one, const Daemon& other) {

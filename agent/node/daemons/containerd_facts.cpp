@@ -1,5 +1,8 @@
+#include <re2/re2.h>
+
 #include "base/crypto.h"
 #include "base/process.h"
+#include "images/runtime/runtimes.h"
 #include "node/daemons/daemon_facts.h"
 
 namespace podstage {
@@ -25,21 +28,6 @@ constexpr std::array runtime_kinds{
     RuntimeKind{"wasmtime", "wasmtime.v1", "containerd-shim-wasmtime-v1"},
 };
 
-std::vector<ContainerRuntime> find_container_runtimes(const Root& root, const NodeConfig& config) {
-  Strings folders = daemon_search_path(config);
-  folders.insert(folders.begin(), {"/usr/local/nvidia/toolkit", "/opt/kwasm/bin"});
-  std::vector<ContainerRuntime> found;
-  for (const RuntimeKind& kind : runtime_kinds) {
-    for (const fs::path folder : folders) {
-      const auto status = stat_path(root / (folder / kind.binary));
-      if (!status || !S_ISREG(status->st_mode) || (status->st_mode & 0111) == 0) continue;
-      found.push_back({std::string(kind.name), fmt::format("io.containerd.{}", kind.type), folder / kind.binary});
-      break;
-    }
-  }
-  return found;
-}
-
 fs::path drop_in_folder(const Layout& layout, int version) {
   return layout.containerd_etc() / (version == 3 ? "config-v3.toml.d" : "config.toml.d");
 }
@@ -61,16 +49,25 @@ std::string version_comment(const NodeConfig& config, int major, off_t size) {
 }
 
 // Starting the binary would be the slowest step of an unchanged pass, so `written` answers if it can.
-std::optional<int> containerd_major(const fs::path& binary, off_t size, const NodeConfig& config,
-                                    std::string_view written) {
+Result<int> containerd_major(const fs::path& binary, off_t size, const NodeConfig& config, std::string_view written) {
   for (const int major : {1, 2}) {
     if (written.starts_with(version_comment(config, major, size))) return major;
   }
-  // "containerd github.com/k3s-io/containerd v2.1.4-k3s2 <commit>". If it cannot run, its start will say why.
+  TRY(require_exec_mount(binary));
+  const auto cannot_tell = [&](const std::string& cause) {
+    return fail(ErrorKind::system, fmt::format("cannot tell containerd's version: {}", cause),
+                fmt::format("run `{} --version` to see why; to have the runtime unpacked again, remove {}",
+                            config.runtime_folder() / "bin/containerd", config.runtime_folder()));
+  };
   const auto answer = run_program({.argv = {binary, "--version"}});
-  const Strings words = split(answer ? answer->output : "", ' ');
-  if (words.size() < 3) return std::nullopt;
-  return parse_integer<int>(split(words[2].substr(words[2].starts_with('v') ? 1 : 0), '.').front());
+  if (!answer) return cannot_tell(answer.error().problem);
+  if (answer->status != 0) return cannot_tell(fmt::format("{} ended with status {}", binary, answer->status));
+  // "containerd github.com/k3s-io/containerd v2.1.4-k3s2 <commit>"
+  static const RE2 version(R"(^\S+ \S+ v?(\d+)\.)");
+  int major = 0;
+  if (!RE2::PartialMatch(answer->output, version, &major))
+    return cannot_tell(fmt::format("{} did not name one", binary));
+  return major;
 }
 
 // Until the runtime is unpacked: what the node has now, else what its drop-ins suggest, else RKE2's.
@@ -98,13 +95,30 @@ Result<> warn_of_unread_files(const Root& root, const Layout& layout, Containerd
 
 }  // namespace
 
+std::vector<ContainerRuntime> find_container_runtimes(const Root& root, const NodeConfig& config) {
+  Strings folders = daemon_search_path(config);
+  folders.insert(folders.begin(), {"/usr/local/nvidia/toolkit", "/opt/kwasm/bin"});
+  std::vector<ContainerRuntime> found;
+  for (const RuntimeKind& kind : runtime_kinds) {
+    for (const fs::path folder : folders) {
+      const auto status = stat_path(root / (folder / kind.binary));
+      if (!status || !S_ISREG(status->st_mode) || (status->st_mode & 0111) == 0) continue;
+      found.push_back({std::string(kind.name), fmt::format("io.containerd.{}", kind.type), folder / kind.binary});
+      break;
+    }
+  }
+  return found;
+}
+
 Result<ContainerdFacts> gather_containerd_facts(const Root& root, const NodeConfig& config) {
   const Layout& layout = config.layout();
   const std::string written = TRY(read_if_present(root / containerd_config_path(layout))).value_or("");
   const fs::path binary = root / (config.runtime_folder() / "bin/containerd");
   const auto status = stat_path(binary);
-  const auto known = status ? containerd_major(binary, status->st_size, config, written) : std::nullopt;
-  const int major = known ? *known : TRY(likely_major(root, layout, written));
+  // An incomplete runtime is about to be unpacked again, so its binary is not asked.
+  const bool known = status && Runtimes(root, layout).is_complete(config.runtime_id());
+  const int major =
+      TRY(known ? containerd_major(binary, status->st_size, config, written) : likely_major(root, layout, written));
 
   ContainerdFacts facts;
   facts.first_line =

@@ -74,14 +74,19 @@ Result<std::vector<fs::path>> kubelet_files_below(const Root& root, const fs::pa
   return found;
 }
 
+Result<std::optional<std::string>> recorded_content(const Root& root, const Daemon& daemon, const OperatorFile& file) {
+  if (auto content = read_file(root / file.path); content && sha256_hex(*content) == file.digest)
+    return std::move(*content);
+  return read_if_present(root / (daemon.layout.saved_files() / file.digest));
+}
+
 Result<bool> write_daemon_files(const Root& root, const Daemon& daemon) {
   bool changed = false;
   for (const ManagedFile& file : daemon.files) changed |= TRY(ensure_file(root, file));
   for (const OperatorFile& file : daemon.operator_files) {
     if (file.copy.empty()) continue;
-    // An edit since this daemon was computed is a pending change, so the copy stays as it is.
-    const auto content = TRY(read_if_present(root / file.path));
-    if (content && sha256_hex(*content) == file.digest) changed |= TRY(ensure_file(root, {file.copy, *content}));
+    if (const auto content = TRY(recorded_content(root, daemon, file)))
+      changed |= TRY(ensure_file(root, {file.copy, *content}));
   }
   for (const fs::path& path : TRY(stale_files(root, daemon))) {
     TRY(remove_path(root.entry(path)));
@@ -100,6 +105,11 @@ Result<std::string> inputs_digest(const Root& root, const Daemon& daemon) {
     hash.update(sha256_hex(TRY(read_if_present(root / path)).value_or("")));
   }
   return hash.finish();
+}
+
+Result<UnitLaunch> launch_of(const Root& root, const Daemon& daemon) {
+  std::string inputs = TRY(inputs_digest(root, daemon));
+  return UnitLaunch{daemon.name, daemon.unit, daemon.argv, daemon.environment, std::move(inputs)};
 }
 
 }  // namespace podstage

@@ -5,10 +5,11 @@
 #include "base/environment.h"
 #include "base/layout.h"
 #include "base/managed_file.h"
+#include "peers/systemd/units.h"
 
 namespace podstage {
 
-// A file of the operator's that a daemon reads. Only its digest is kept, so a generation cannot restore it.
+// A file of the operator's that a daemon reads. Its digest names the copy in Layout::saved_files().
 struct OperatorFile {
   fs::path path;
   std::string digest;
@@ -45,7 +46,12 @@ void from_json(const nlohmann::json& json, Daemon& daemon);
 [[nodiscard]] Result<std::vector<fs::path>> stale_files(const Root& root, const Daemon& daemon);
 // Writes the files and copies, and removes the stale ones. True if anything changed.
 [[nodiscard]] Result<bool> write_daemon_files(const Root& root, const Daemon& daemon);
+// As it was when the daemon was computed. Empty if it has changed since, and no copy was saved.
+[[nodiscard]] Result<std::optional<std::string>> recorded_content(const Root& root, const Daemon& daemon,
+                                                                  const OperatorFile& file);
 // Of all that the process reads when it starts, its credentials as they are on disk included.
 [[nodiscard]] Result<std::string> inputs_digest(const Root& root, const Daemon& daemon);
+// With that digest. Read-only.
+[[nodiscard]] Result<UnitLaunch> launch_of(const Root& root, const Daemon& daemon);
 
 }  // namespace podstage

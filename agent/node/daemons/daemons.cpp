@@ -66,16 +66,21 @@ Result<CgroupFacts> gather_cgroup_facts(const Root& root, const NodeConfig& conf
   return facts;
 }
 
-Result<Daemons> desired_daemons(const Root& root, const NodeConfig& config, const Registries& registries,
-                                const Environment& environment) {
-  const CgroupFacts cgroups = TRY(gather_cgroup_facts(root, config));
-  Daemons daemons;
-  if (config.owns_containerd()) {
-    const ContainerdFacts facts = TRY(gather_containerd_facts(root, config));
-    daemons.containerd = TRY(render_containerd(config, cgroups, facts, registries, environment));
-    daemons.warnings = facts.warnings;
+Result<DaemonFacts> gather_daemon_facts(const Root& root, const NodeConfig& config) {
+  DaemonFacts facts;
+  facts.cgroups = TRY(gather_cgroup_facts(root, config));
+  if (config.owns_containerd()) facts.containerd = TRY(gather_containerd_facts(root, config));
+  facts.kubelet = TRY(gather_kubelet_facts(root, config));
+  return facts;
+}
+
+Result<Daemons> render_daemons(const NodeConfig& config, const DaemonFacts& facts, const Registries& registries,
+                               const Environment& environment) {
+  Daemons daemons{.kubelet = render_kubelet(config, facts.cgroups, facts.kubelet)};
+  if (facts.containerd) {
+    daemons.containerd = TRY(render_containerd(config, facts.cgroups, *facts.containerd, registries, environment));
+    daemons.warnings = facts.containerd->warnings;
   }
-  daemons.kubelet = render_kubelet(config, cgroups, TRY(gather_kubelet_facts(root, config)));
   return daemons;
 }
 

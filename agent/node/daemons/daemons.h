@@ -1,22 +1,28 @@
 #pragma once
 
-#include "node/daemons/daemon.h"
+#include "node/daemons/daemon_facts.h"
 
 namespace podstage {
 
-struct NodeConfig;
-struct Registries;
+struct DaemonFacts {
+  CgroupFacts cgroups;
+  std::optional<ContainerdFacts> containerd;  // Absent with container-runtime-endpoint.
+  KubeletFacts kubelet;
+};
 
 struct Daemons {
-  std::optional<Daemon> containerd;  // Absent with container-runtime-endpoint.
+  std::optional<Daemon> containerd;
   Daemon kubelet;
   std::vector<Error> warnings;  // Such as drop-ins in a folder that this containerd does not read.
 };
 
-// Gathers the facts, read-only, and renders both. Fails on a bad drop-in or template, or an unknown default-runtime.
-// The runtime's binaries decide containerd's configuration version and add runtimes. Until the runtime is unpacked,
-// RKE2's containerd 2 is assumed: call this again afterwards. `environment` is the service's own, for CONTAINERD_*.
-[[nodiscard]] Result<Daemons> desired_daemons(const Root& root, const NodeConfig& config, const Registries& registries,
-                                              const Environment& environment);
+// Read-only. The runtime's binaries decide containerd's configuration version and add runtimes. Until the runtime is
+// unpacked, RKE2's containerd 2 is assumed: call this again afterwards.
+[[nodiscard]] Result<DaemonFacts> gather_daemon_facts(const Root& root, const NodeConfig& config);
+
+// Does no I/O. Fails on a bad drop-in or template, or an unknown default-runtime.
+// `environment` is the service's own, for CONTAINERD_*.
+[[nodiscard]] Result<Daemons> render_daemons(const NodeConfig& config, const DaemonFacts& facts,
+                                             const Registries& registries, const Environment& environment);
 
 }  // namespace podstage

@@ -5,5 +5,6 @@ sources = files(
   'daemons.cpp',
   'kubelet_config.cpp',
   'kubelet_facts.cpp',
+  'kubelet_files.cpp',
 )
 uses = dependency('tomlplusplus', include_type: 'system')

@@ -1,4 +1,5 @@
 sources = files(
+  'api_access.cpp',
   'catalog.cpp',
   'certificates.cpp',
   'credentials.cpp',

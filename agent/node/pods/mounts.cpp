@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/json.h"
+#include "base/text.h"
 #include "node/pods/document.h"
 #include "node/pods/side_files.h"
 
@@ -91,7 +92,9 @@ std::vector<Mount> pod_mounts(const NodeConfig& config, Component component, con
     mounts.push_back({fmt::format("dir{}", i), directories[i], directories[i], "DirectoryOrCreate"});
   }
   for (std::size_t i = 0; i < files.size(); ++i) {
-    mounts.push_back({fmt::format("file{}", i), files[i], files[i], "File", /*read_only=*/true});
+    const auto copy = facts.saved_copies.find(files[i]);
+    mounts.push_back({fmt::format("file{}", i), copy != facts.saved_copies.end() ? copy->second : files[i], files[i],
+                      "File", /*read_only=*/true});
   }
   for (const ExtraMount& extra : config.settings.of(component).extra_mounts) {
     mounts.push_back({fmt::format("extra-mount-{}", extra.position), extra.source, extra.destination,

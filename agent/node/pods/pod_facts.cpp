@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/crypto.h"
 #include "node/pods/mounts.h"
 #include "node/pods/pod_arguments.h"
 #include "node/pods/side_files.h"
@@ -83,6 +84,23 @@ Result<PodFacts> gather_pod_facts(const Root& root, const NodeConfig& config, co
     if (::access(manifest.c_str(), R_OK) == 0) facts.manifests[component] = TRY(read_file(manifest));
   }
   return facts;
+}
+
+Result<> use_recorded_files(const Root& root, const NodeConfig& config, const FileDigests& recorded, PodFacts& facts) {
+  const std::vector<SideFile> generated = side_files(config, facts);
+  std::erase_if(facts.files, [&](const auto& file) {
+    return is_operator_file(config.layout(), generated, file.first) && !recorded.contains(file.first);
+  });
+  for (const auto& [path, digest] : recorded) {
+    if (const auto now = facts.files.find(path); now != facts.files.end() && sha256_hex(now->second) == digest)
+      continue;
+    const fs::path copy = config.layout().saved_files() / digest;
+    if (auto content = TRY(read_if_present(root / copy))) {
+      facts.files[path] = std::move(*content);
+      facts.saved_copies[path] = copy;
+    }
+  }
+  return {};
 }
 
 }  // namespace podstage

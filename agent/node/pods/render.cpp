@@ -92,7 +92,7 @@ Json pod_spec(const NodeConfig& config, const StaticPod& pod, const PodRow& row,
                  {"env", pod_variables(config, pod, facts)},
                  {"resources", pod_resources(row, own)},
                  {"securityContext", {{"privileged", row.privileged}}}};
-  add_probes(container, config.layout(), row, own);
+  if (!pod.health_url.empty()) add_probes(container, config.layout(), row, own);
   if (since::ports_and_own_probes.covers(config.release.version)) {
     for (const auto& [name, number] : row.ports) {
       container["ports"].push_back({{"name", name}, {"containerPort", number}, {"protocol", "TCP"}});
@@ -127,6 +127,9 @@ Json pod_metadata(const NodeConfig& config, const StaticPod& pod, const PodFacts
 
 // The kubelet's probes ask "localhost"; this asks the family that the program was told to listen on.
 std::string health_url(const NodeConfig& config, const StaticPod& pod, const PodRow& row) {
+  // RKE2 gives such a pod probes all the same, and the kubelet then kills it every few minutes.
+  if (const Argument* port = find_argument(pod.arguments, "secure-port"); port != nullptr && port->value == "0")
+    return {};
   const Argument* bound =
       find_argument(pod.arguments, pod.component == Component::kube_proxy ? "healthz-bind-address" : "bind-address");
   const bool ipv6 =
@@ -143,10 +146,19 @@ StaticPod render_pod(const NodeConfig& config, Component component, const PodFac
                 .image = config.image(component),
                 .arguments = pod_arguments(config, component)};
   pod.health_url = health_url(config, pod, row);
-  for (const PodPort& port : row.ports) pod.ports.push_back(port.number);
+  for (const PodPort& port : row.ports) {
+    if (!pod.health_url.empty()) pod.ports.push_back(port.number);
+  }
   const std::vector<Mount> mounts = pod_mounts(config, component, pod.arguments, facts);
   for (const Mount& mount : mounts) {
-    if (mount.name.starts_with("file")) pod.hashed_files.emplace_back(mount.source);
+    if (mount.name.starts_with("file")) pod.hashed_files.emplace_back(mount.destination);
+  }
+  for (const std::string& file : named_files(config, row, pod.arguments, facts)) {
+    const auto names_it = [&](const Argument& argument) {
+      return argument.value == file && !argument.key.empty() && argument.key != "data-dir";
+    };
+    if (!facts.files.contains(file) && std::ranges::any_of(pod.arguments, names_it))
+      pod.absent_files.emplace_back(file);
   }
 
   Json manifest{{"apiVersion", "v1"},
@@ -211,6 +223,12 @@ StaticPods render_pods(const NodeConfig& config, const PodFacts& facts) {
     const auto pod =
         std::ranges::find_if(result.pods, [&](const StaticPod& each) { return each.component == side.reader; });
     (pod == result.pods.end() ? result.side_files : pod->side_files).push_back(side.file);
+  }
+  for (const StaticPod& pod : result.pods) {
+    for (const fs::path& path : pod.hashed_files) {
+      if (is_operator_file(config.layout(), generated, path))
+        result.operator_files[path] = sha256_hex(complete.files[path]);
+    }
   }
   return result;
 }

@@ -107,4 +107,13 @@ std::vector<SideFile> side_files(const NodeConfig& config, const PodFacts& facts
   return files;
 }
 
+bool is_operator_file(const Layout& layout, const std::vector<SideFile>& generated, const fs::path& path) {
+  const auto is_in = [&](const fs::path& folder) { return path.native().starts_with((folder / "").native()); };
+  if (is_in(layout.tls()) || is_in(layout.cred()) || is_in(layout.etcd()) || path.parent_path() == layout.agent())
+    return false;
+  return std::ranges::none_of(generated, [&](const SideFile& side) {
+    return side.file.path == path && side.file.rewrite == ManagedFile::Rewrite::when_different;
+  });
+}
+
 }  // namespace podstage

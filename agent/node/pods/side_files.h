@@ -27,4 +27,7 @@ struct SideFile {
 // A file that is never rewritten, or that means the same as the one in `facts`, has that one's bytes.
 [[nodiscard]] std::vector<SideFile> side_files(const NodeConfig& config, const PodFacts& facts);
 
+// Whether a mounted file is the operator's to edit: no credential of the node's, and not generated anew by each pass.
+[[nodiscard]] bool is_operator_file(const Layout& layout, const std::vector<SideFile>& generated, const fs::path& path);
+
 }  // namespace podstage

@@ -132,9 +132,9 @@ std::vector<PortUse> needed_ports(const NodeConfig& config, std::vector<PortUse>
       std::erase_if(ports, [&](const PortUse& use) { return use.component == name_of(component); });
     }
   }
-  const Arguments& kubelet = config.settings.kubelet_arguments;
-  if (!is_moved(kubelet, {"address", "port"})) ports.push_back({10250, "the kubelet"});
-  if (!is_moved(kubelet, {"healthz-bind-address", "healthz-port"})) ports.push_back({10248, "the kubelet"});
+  if (is_moved(config.settings.kubelet_arguments, {"address", "healthz-bind-address"})) {
+    std::erase_if(ports, [](const PortUse& use) { return use.component == "the kubelet"; });
+  }
   if (config.owns_containerd()) ports.push_back({10010, "containerd"});
   return ports;
 }
@@ -154,7 +154,7 @@ Result<std::vector<Error>> preflight(const Root& root, const NodeConfig& config,
 
   check_kernel_defaults(config.settings, refusals);
   if (!units.supervisor_active()) {
-    std::ranges::move(TRY(ports_held_by_strangers(needed_ports(config, inputs.pod_ports), has_run)),
+    std::ranges::move(TRY(ports_held_by_strangers(needed_ports(config, inputs.ports), has_run)),
                       std::back_inserter(refusals));
   }
   return refusals;

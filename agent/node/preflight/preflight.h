@@ -14,8 +14,8 @@ struct PortUse {
 };
 
 struct PreflightInputs {
-  bool owns_folder = false;        // podstage has begun to apply here before.
-  std::vector<PortUse> pod_ports;  // containerd's and the kubelet's are added.
+  bool owns_folder = false;    // podstage has begun to apply here before.
+  std::vector<PortUse> ports;  // Of the pods and the kubelet. containerd's is added.
 };
 
 // Every reason not to own this node, each with its remedy; none means go ahead. Read-only.

@@ -35,19 +35,6 @@ Failure cri_not_loaded(const Containerd& containerd) {
               "look at containerd's log");
 }
 
-}  // namespace
-
-Result<> wait_for_cri(const Containerd& containerd, Duration timeout) {
-  const Channel& channel = containerd.channel();
-  const Stopwatch waited;
-  for (;;) {
-    const grpc::Status status = channel.call(&CriRuntime::Version, {});
-    if (status.error_code() == grpc::UNIMPLEMENTED) return cri_not_loaded(containerd);
-    if (status.ok() || waited.elapsed() >= timeout || !containerd.ping()) return channel.check(status, "reach CRI");
-    TRY(pause_for(std::chrono::milliseconds(20), channel.stop));
-  }
-}
-
 Result<std::vector<Sandbox>> list_sandboxes(const Containerd& containerd) {
   const Channel& channel = containerd.channel();
   runtime::v1::SandboxList reply;
@@ -97,6 +84,53 @@ Result<> remove_sandbox(const Containerd& containerd, const std::string& id) {
   const Channel& channel = containerd.channel();
   TRY(unless_gone(channel, channel.call(&CriRuntime::StopPodSandbox, named(id)), "stop pod " + id));
   return unless_gone(channel, channel.call(&CriRuntime::RemovePodSandbox, named(id)), "remove pod " + id);
+}
+
+class ContainerdCri final : public Cri {
+ public:
+  Result<> ping(const fs::path& socket, const std::stop_token& stop) override {
+    return wait_for_cri(TRY(Containerd::connect(socket, stop, {.timeout = std::chrono::seconds(2)})), {});
+  }
+
+  Result<CriPods> list(const fs::path& socket, const std::stop_token& stop) override {
+    const Containerd containerd = TRY(connect(socket, stop));
+    CriPods pods;
+    pods.sandboxes = TRY(list_sandboxes(containerd));
+    pods.containers = TRY(list_containers(containerd));
+    return pods;
+  }
+
+  Result<ContainerStatus> status(const fs::path& socket, const std::string& container,
+                                 const std::stop_token& stop) override {
+    return container_status(TRY(connect(socket, stop)), container);
+  }
+
+  Result<> remove(const fs::path& socket, const std::string& sandbox, const std::stop_token& stop) override {
+    return remove_sandbox(TRY(connect(socket, stop)), sandbox);
+  }
+
+ private:
+  static Result<Containerd> connect(const fs::path& socket, const std::stop_token& stop) {
+    return Containerd::connect(socket, stop, {.timeout = std::chrono::seconds(10)});
+  }
+};
+
+}  // namespace
+
+Result<> wait_for_cri(const Containerd& containerd, Duration timeout) {
+  const Channel& channel = containerd.channel();
+  const Stopwatch waited;
+  for (;;) {
+    const grpc::Status status = channel.call(&CriRuntime::Version, {});
+    if (status.error_code() == grpc::UNIMPLEMENTED) return cri_not_loaded(containerd);
+    if (status.ok() || waited.elapsed() >= timeout || !containerd.ping()) return channel.check(status, "reach CRI");
+    TRY(pause_for(std::chrono::milliseconds(20), channel.stop));
+  }
+}
+
+Cri& containerd_cri() {
+  static ContainerdCri cri;
+  return cri;
 }
 
 Result<> pull_image(const Containerd& containerd, const std::string& name) {

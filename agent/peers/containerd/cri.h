@@ -36,12 +36,26 @@ struct ContainerStatus {
 [[nodiscard]] Result<> wait_for_cri(const Containerd& containerd, Duration timeout);
 
 // Both newest first.
-[[nodiscard]] Result<std::vector<Sandbox>> list_sandboxes(const Containerd& containerd);
-[[nodiscard]] Result<std::vector<Container>> list_containers(const Containerd& containerd);
-[[nodiscard]] Result<ContainerStatus> container_status(const Containerd& containerd, const std::string& id);
+struct CriPods {
+  std::vector<Sandbox> sandboxes;
+  std::vector<Container> containers;
+};
 
-// Kills its containers first. One that is gone already is fine.
-[[nodiscard]] Result<> remove_sandbox(const Containerd& containerd, const std::string& id);
+// The boundary to the pods. `socket` is this process's path. For any thread.
+class Cri {
+ public:
+  virtual ~Cri() = default;
+  [[nodiscard]] virtual Result<> ping(const fs::path& socket, const std::stop_token& stop) = 0;
+  [[nodiscard]] virtual Result<CriPods> list(const fs::path& socket, const std::stop_token& stop) = 0;
+  [[nodiscard]] virtual Result<ContainerStatus> status(const fs::path& socket, const std::string& container,
+                                                       const std::stop_token& stop) = 0;
+  // Kills its containers first. One that is gone already is fine.
+  [[nodiscard]] virtual Result<> remove(const fs::path& socket, const std::string& sandbox,
+                                        const std::stop_token& stop) = 0;
+};
+
+// It connects anew for each call, as containerd may have been restarted since the last.
+[[nodiscard]] Cri& containerd_cri();
 
 // With containerd's mirrors and credentials. Also unpacks it.
 [[nodiscard]] Result<> pull_image(const Containerd& containerd, const std::string& name);

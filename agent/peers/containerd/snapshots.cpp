@@ -1,6 +1,5 @@
 #include "peers/containerd/snapshots.h"
 
-#include "base/log.h"
 #include "diff.grpc.pb.h"
 #include "peers/containerd/channel.h"
 #include "peers/containerd/content.h"
@@ -64,8 +63,7 @@ Result<> unpack_layer(const Lease& lease, const std::string& snapshotter, const 
 
   if (!writer) {
     TRY(apply_layer(lease, layer, prepared, action));
-  } else if (const Result<> written = upper_folder(prepared).and_then(writer); !written) {
-    log::debug(fmt::format("containerd unpacks layer {}: {}", layer.descriptor.digest, written.error().problem));
+  } else if (!upper_folder(prepared).and_then(writer)) {
     discard.dismiss();
     TRY(channel.check(channel.call(&snapshots_api::Snapshots::Stub::Remove, snapshot), action));
     return unpack_layer(lease, snapshotter, layer, parent);

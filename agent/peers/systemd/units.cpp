@@ -8,7 +8,7 @@
 #include <csignal>
 
 #include "base/clock.h"
-#include "base/files.h"
+#include "base/managed_file.h"
 #include "base/text.h"
 
 namespace podstage {
@@ -21,14 +21,15 @@ constexpr const char* unit_interface = "org.freedesktop.systemd1.Unit";
 using BusText = Handle<char, std::free>;
 
 // One connection, for the thread that made it.
-class Systemd {
+class Bus {
  public:
-  static Result<Systemd> connect() {
+  static Result<Bus> connect() {
     sd_bus* bus = nullptr;
     if (const int code = sd_bus_open_system(&bus); code < 0) {
-      return fail(os_failure(-code, "reach systemd").value().problem, "start dbus.service, which podstage needs");
+      return fail(ErrorKind::unreachable, os_failure(-code, "reach systemd").value().problem,
+                  "start dbus.service, which podstage needs");
     }
-    return Systemd(bus);
+    return Bus(bus);
   }
 
   // For the methods that take a unit, and perhaps a job mode.
@@ -73,7 +74,7 @@ class Systemd {
   }
 
  private:
-  explicit Systemd(sd_bus* bus) : bus_(bus) {}
+  explicit Bus(sd_bus* bus) : bus_(bus) {}
 
   static BusText object(std::string_view unit) {
     char* path = nullptr;
@@ -84,17 +85,17 @@ class Systemd {
   Handle<sd_bus, sd_bus_flush_close_unref> bus_;
 };
 
-Result<UnitState> state_of(const Systemd& systemd, std::string_view unit) {
+Result<UnitState> state_of(const Bus& bus, std::string_view unit) {
   using enum UnitState::Phase;
   UnitState state;
-  const std::string step = TRY(systemd.text(unit, unit_interface, "SubState"));
+  const std::string step = TRY(bus.text(unit, unit_interface, "SubState"));
   if (step == "dead") return state;
-  state.pid = TRY(systemd.number(unit, "MainPID", 'u'));
-  state.restarts = static_cast<unsigned>(TRY(systemd.number(unit, "NRestarts", 'u')));
+  state.pid = TRY(bus.number(unit, "MainPID", 'u'));
+  state.restarts = static_cast<unsigned>(TRY(bus.number(unit, "NRestarts", 'u')));
   if (contains(step, "failed") || contains(step, "auto-restart")) {
     state.phase = exited;
-    const bool by_itself = TRY(systemd.number(unit, "ExecMainCode", 'i')) == CLD_EXITED;
-    const int status = TRY(systemd.number(unit, "ExecMainStatus", 'i'));
+    const bool by_itself = TRY(bus.number(unit, "ExecMainCode", 'i')) == CLD_EXITED;
+    const int status = TRY(bus.number(unit, "ExecMainStatus", 'i'));
     state.last_exit = fmt::format("{} {}", by_itself ? "exit status" : "signal", status);
   } else if (step.starts_with("start") || step == "condition") {
     state.phase = starting;
@@ -105,9 +106,9 @@ Result<UnitState> state_of(const Systemd& systemd, std::string_view unit) {
 }
 
 // The process itself says what it was started from, so no crash of podstage can leave a false record.
-Result<std::string> inputs_mark(const Daemon& daemon) {
-  return "PODSTAGE_INPUTS=" + TRY(inputs_digest(Root{}, daemon));
-}
+std::string inputs_mark(const UnitLaunch& launch) { return "PODSTAGE_INPUTS=" + launch.inputs; }
+
+fs::path environment_path(const UnitLaunch& launch) { return fmt::format("/run/podstage-daemons/{}.env", launch.name); }
 
 bool bears_mark(const UnitState& state, const std::string& mark) {
   if (state.pid == 0 || state.phase == UnitState::Phase::stopping) return false;
@@ -125,15 +126,54 @@ std::string double_quoted(std::string_view text, std::string_view special) {
 }
 
 // systemd unquotes the file, then splits and unquotes $PODSTAGE_COMMAND for env(1). Neither step expands anything.
-std::string environment_file(const Daemon& daemon, const std::string& mark) {
-  std::string command = mark;
-  for (const std::string& word : daemon.argv) command += ' ' + double_quoted(word, "\"\\");
-  Environment variables = daemon.environment;
+std::string environment_file(const UnitLaunch& launch) {
+  std::string command = inputs_mark(launch);
+  for (const std::string& word : launch.argv) command += ' ' + double_quoted(word, "\"\\");
+  Environment variables = launch.environment;
   variables.push_back({"PODSTAGE_COMMAND", command});
   std::string text;
   for (const auto& [name, value] : variables) text += fmt::format("{}={}\n", name, double_quoted(value, "\"\\$`"));
   return text;
 }
+
+class HostSystemd final : public Systemd {
+ public:
+  Result<UnitState> state(std::string_view unit) override { return unit_state(unit); }
+
+  Result<bool> is_current(const UnitLaunch& launch) override {
+    const std::string mark = inputs_mark(launch);
+    return bears_mark(TRY(unit_state(launch.unit)), mark) &&
+           contains(read_file(environment_path(launch)).value_or(""), mark);
+  }
+
+  Result<bool> start(const UnitLaunch& launch, const std::stop_token& stop) override {
+    if (contains(launch.argv.front(), "=")) {
+      return fail(fmt::format("cannot start {}", launch.argv.front()), "use a path without \"=\"");
+    }
+    const Bus bus = TRY(Bus::connect());
+    const std::string mark = inputs_mark(launch);
+    // Also for a current process, as systemd reads the file again after a crash.
+    TRY(ensure_file(Root{}, {environment_path(launch), environment_file(launch)}));
+    if (bears_mark(TRY(state_of(bus, launch.unit)), mark)) return false;
+
+    // This clears the count of restarts. It fails for a unit that is not loaded, which has none.
+    std::ignore = bus.call("ResetFailedUnit", launch.unit);
+    TRY(bus.call("RestartUnit", launch.unit, "replace"));
+    for (const Stopwatch waited; waited.elapsed() < std::chrono::minutes(1);) {
+      const bool finished = !TRY(bus.has_job(launch.unit));
+      const UnitState state = TRY(state_of(bus, launch.unit));
+      const bool ended = state.has_exited() || state.phase == UnitState::Phase::stopped;
+      if (bears_mark(state, mark) || (finished && ended)) return true;
+      TRY(pause_for(std::chrono::milliseconds(10), stop));
+    }
+    return fail(ErrorKind::timed_out, fmt::format("{} did not start within a minute", launch.unit),
+                fmt::format("see `systemctl list-jobs` and `journalctl -u {}`", launch.unit));
+  }
+
+  Result<> restart(std::string_view unit) override { return TRY(Bus::connect()).call("RestartUnit", unit, "replace"); }
+
+  Strings last_lines(std::string_view unit, std::size_t count) override { return last_journal_lines(unit, count); }
+};
 
 }  // namespace
 
@@ -146,12 +186,12 @@ std::string UnitState::text() const {
 
 Result<UnitState> unit_state(std::string_view unit) {
   if (sd_booted() <= 0) return UnitState{};
-  return state_of(TRY(Systemd::connect()), unit);
+  return state_of(TRY(Bus::connect()), unit);
 }
 
 Result<bool> is_active(std::string_view unit) {
   if (sd_booted() <= 0) return false;
-  const std::string state = TRY(TRY(Systemd::connect()).text(unit, unit_interface, "ActiveState"));
+  const std::string state = TRY(TRY(Bus::connect()).text(unit, unit_interface, "ActiveState"));
   return state != "inactive" && state != "failed";
 }
 
@@ -169,42 +209,15 @@ Result<bool> is_enabled(const Root& root, const std::string& unit) {
 
 Result<bool> resumes_after_boot(std::string_view unit) {
   if (sd_booted() <= 0) return false;
-  const Systemd systemd = TRY(Systemd::connect());
+  const Bus bus = TRY(Bus::connect());
   // A shutdown is a job that starts this target.
-  return TRY(systemd.has_job("shutdown.target")) &&
-         TRY(systemd.text(unit, unit_interface, "UnitFileState")) == "enabled";
+  return TRY(bus.has_job("shutdown.target")) && TRY(bus.text(unit, unit_interface, "UnitFileState")) == "enabled";
 }
 
-Result<bool> is_current(const Daemon& daemon) {
-  const UnitState state = TRY(unit_state(daemon.unit));
-  return bears_mark(state, TRY(inputs_mark(daemon)));
+Systemd& host_systemd() {
+  static HostSystemd systemd;
+  return systemd;
 }
-
-Result<bool> ensure_running(const Daemon& daemon, const std::stop_token& stop) {
-  if (contains(daemon.argv.front(), "=")) {
-    return fail(fmt::format("cannot start {}", daemon.argv.front()), "use a path without \"=\"");
-  }
-  const Systemd systemd = TRY(Systemd::connect());
-  const std::string mark = TRY(inputs_mark(daemon));
-  // Also for a current process, as systemd reads the file again after a crash.
-  TRY(ensure_file(Root{}, {fmt::format("/run/podstage-daemons/{}.env", daemon.name), environment_file(daemon, mark)}));
-  if (bears_mark(TRY(state_of(systemd, daemon.unit)), mark)) return false;
-
-  // This clears the count of restarts. It fails for a unit that is not loaded, which has none.
-  std::ignore = systemd.call("ResetFailedUnit", daemon.unit);
-  TRY(systemd.call("RestartUnit", daemon.unit, "replace"));
-  for (const Stopwatch waited; waited.elapsed() < std::chrono::minutes(1);) {
-    const bool finished = !TRY(systemd.has_job(daemon.unit));
-    const UnitState state = TRY(state_of(systemd, daemon.unit));
-    const bool ended = state.has_exited() || state.phase == UnitState::Phase::stopped;
-    if (bears_mark(state, mark) || (finished && ended)) return true;
-    TRY(pause_for(std::chrono::milliseconds(10), stop));
-  }
-  return fail(fmt::format("{} did not start within a minute", daemon.unit),
-              fmt::format("see `systemctl list-jobs` and `journalctl -u {}`", daemon.unit));
-}
-
-Result<> restart_unit(std::string_view unit) { return TRY(Systemd::connect()).call("RestartUnit", unit, "replace"); }
 
 Strings last_journal_lines(std::string_view unit, std::size_t count) {
   sd_journal* opened = nullptr;

@@ -2,8 +2,8 @@
 
 #include <stop_token>
 
+#include "base/environment.h"
 #include "base/root.h"
-#include "node/daemons/daemon.h"
 
 // The host's systemd, over sd-bus: never call these under --root. Safe on any thread.
 namespace podstage {
@@ -17,7 +17,7 @@ struct UnitState {
 
   Phase phase = Phase::stopped;
   pid_t pid = 0;
-  unsigned restarts = 0;  // By systemd, since ensure_running() last started it.
+  unsigned restarts = 0;  // By systemd, since Systemd::start() last started it.
   std::string last_exit;  // "exit status 1" or "signal 9", in phase `exited`.
 
   [[nodiscard]] bool has_exited() const { return phase == Phase::exited || restarts > 0; }
@@ -33,14 +33,33 @@ struct UnitState {
 [[nodiscard]] Result<bool> is_enabled(const Root& root, const std::string& unit);
 // The machine is shutting down, and the unit is enabled, so it will run again.
 [[nodiscard]] Result<bool> resumes_after_boot(std::string_view unit);
-// Whether the unit's process was started from exactly these inputs.
-[[nodiscard]] Result<bool> is_current(const Daemon& daemon);
-// After write_daemon_files(): starts or restarts the unit unless it is current, and then returns true.
-// Waits until the new process exists or has exited, but not until it is ready.
-[[nodiscard]] Result<bool> ensure_running(const Daemon& daemon, const std::stop_token& stop);
-// Does not wait, and stops no pod.
-[[nodiscard]] Result<> restart_unit(std::string_view unit);
 // What the unit's processes wrote last, oldest first. Empty if the journal cannot be read.
 [[nodiscard]] Strings last_journal_lines(std::string_view unit, std::size_t count);
+
+// How one of podstage's own units is to run.
+struct UnitLaunch {
+  std::string name;  // "kubelet"
+  std::string unit;
+  Strings argv;
+  Environment environment;
+  std::string inputs;  // A digest of all that the process reads when it starts.
+};
+
+// The boundary to systemd, for the units that a pass looks after.
+class Systemd {
+ public:
+  virtual ~Systemd() = default;
+  [[nodiscard]] virtual Result<UnitState> state(std::string_view unit) = 0;
+  // Whether the unit's process was started from exactly these inputs, and would be again after a crash.
+  [[nodiscard]] virtual Result<bool> is_current(const UnitLaunch& launch) = 0;
+  // Starts or restarts the unit, unless its process has these inputs; true if it did.
+  // Waits until the new process exists or has exited, but not until it is ready.
+  [[nodiscard]] virtual Result<bool> start(const UnitLaunch& launch, const std::stop_token& stop) = 0;
+  // Does not wait, and stops no pod.
+  [[nodiscard]] virtual Result<> restart(std::string_view unit) = 0;
+  [[nodiscard]] virtual Strings last_lines(std::string_view unit, std::size_t count) = 0;
+};
+
+[[nodiscard]] Systemd& host_systemd();
 
 }  // namespace podstage

@@ -2,76 +2,128 @@
 
 #include "base/crypto.h"
 #include "images/runtime/runtimes.h"
-#include "reconcile/apply/parking.h"
-#include "reconcile/preview/admission.h"
+#include "reconcile/apply/executor.h"
+#include "reconcile/preview/observe.h"
 
 namespace podstage {
+namespace {
 
-Result<std::string> Change::run() {
-  const Manner& manner = context_.manner;
-  TRY(unpark_api_server(context_.root, node_.config.layout()));
-  plan_ = make_plan(node_, TRY(observe(context_.root, node_)), stored_);
-  const bool is_generation = !manner.renews_only && plan_.has_pending_change();
-  if (is_generation) TRY(begin_trial());
+Result<> without_component(const StepResult& result) { return result ? Result<>{} : fail(result.error().error); }
 
-  Rollout rollout(context_.root, node_, plan_, manner, stored_.state.trial.value_or(Strings{}), context_.stager,
-                  context_.stop);
-  if (const auto fault = TRY(rollout.run())) return settle(*fault);
-  TRY(commit(is_generation ? manner.live && !manner.booting : stored_.state.proven));
+void choose(const PassTools& tools, const DesiredNode& node) {
+  tools.listener.reached(milestone::NodeChosen{std::make_shared<const DesiredNode>(node)});
+}
 
-  const int number = stored_.state.current;
-  std::string outcome = fmt::format("generation {} is in place; nothing has changed", number);
-  if (is_generation) {
-    outcome = fmt::format("generation {} applied in {}: {}", number, context_.took.text(), stored_.current->reason);
-    if (context_.logs_outcome) log::info(event::generation_applied, outcome, {.generation = number});
-  } else if (!plan_.empty() && !manner.renews_only) {
-    outcome = fmt::format("generation {} is in place again: {}", number, plan_.summary());
+Scope scope_of(Trigger trigger, const StoredState& stored) {
+  if (trigger == Trigger::start || trigger == Trigger::request) return Scope::everything;
+  // A change that was cut short is finished by whichever pass finds it.
+  return trigger == Trigger::auto_apply || stored.trial ? Scope::settings : Scope::background;
+}
+
+}  // namespace
+
+Change::Change(const PassTools& tools, Target target)
+    : tools_(tools), target_(std::move(target)), scope_(scope_of(tools.context.trigger, stored_)) {}
+
+void stage_images(const PassTools& tools, const DesiredNode& node, const StoredState& stored) {
+  choose(tools, node);
+  PreloadJob job{.root = tools.root(),
+                 .config = node.config,
+                 .registries = node.registries,
+                 .needed = needed_images(node.config),
+                 .reporter = tools.listener.images};
+  if (stored.current) {
+    for (const NeededImage& image : needed_images(stored.current->spec.config())) job.keep.push_back(image.reference);
   }
-  if (manner.live && manner.booting && !node_.credentials.waiting) {
-    TRY(rollout.await_pods());
+  tools.stager.begin(std::move(job), tools.context.mode == RolloutMode::files_only ? ContainerdSource::as_needed
+                                                                                   : ContainerdSource::unit);
+}
+
+PassOutcome Change::run() {
+  // The images of a node that is up have been staged by an earlier pass.
+  tools_.context.trigger == Trigger::upkeep ? choose(tools_, node_) : stage_images(tools_, node_, stored_);
+  const auto outcome = run_plan();
+  tools_.stager.containerd_is_up();  // If no step has said so, none will restart it either.
+  return outcome ? *outcome : failed_pass(PassOutcome::Kind::failed, outcome.error());
+}
+
+Result<PassOutcome> Change::run_plan() {
+  const RolloutMode mode = tools_.context.mode;
+  TRY(prepare());
+  for (const Error& warning : node_.warnings) {
+    tools_.reporter().notice({Notice::Level::warning, event::config_warning, warning, {}, Notice::Repeat::once});
+  }
+  for (const Error& warning : node_.credentials.warnings)
+    tools_.reporter().warning(event::certificate_expiring, warning);
+  if (tools_.sources.service) stored_.state.service = tools_.sources.service;
+  // A booting node's pods may wait for objects in the cluster, so those cannot wait for the commit.
+  const bool can_go_back = stored_.current && stored_.current->spec.merged.role == node_.config.role;
+  if (mode == RolloutMode::boot) announce(can_go_back ? stored_.current->spec : node_.spec);
+  if (plan_.makes_generation) TRY(begin_trial());
+
+  std::vector<JudgedFault> faults;
+  Executor executor(tools_, node_, baseline_.guarded);
+  const StepResult changed = executor.run(plan_.change, [&](const Fault& fault) {
+    faults.push_back({fault, judge(tools_, node_, stored_, baseline_, fault)});
+    return faults.back().verdict.kind == Verdict::Kind::go_on;
+  });
+  if (!changed) {
+    if (tools_.context.stop.stop_requested()) return interrupted();
+    return faults.back().verdict.kind == Verdict::Kind::roll_back ? roll_back(faults.back().fault)
+                                                                  : keep(faults.back());
+  }
+
+  TRY(commit(faults.empty() && (plan_.makes_generation ? mode == RolloutMode::live : stored_.state.proven)));
+  choose(tools_, node_);  // Some files to watch exist only now.
+  if (tools_.context.trigger != Trigger::upkeep || plan_.makes_generation) announce(node_.spec);
+  if (!faults.empty()) return keep(faults.front());
+  PassOutcome outcome{.summary = summary(), .fields = {.generation = stored_.state.current}};
+  if (plan_.makes_generation)
+    tools_.listener.reached(milestone::GenerationApplied{stored_.state.current, outcome.summary});
+  if (const auto& waiting = node_.credentials.waiting) {
+    tools_.reporter().notice({Notice::Level::warning, event::waiting, *waiting, {}, Notice::Repeat::once});
+    outcome.errors = {*waiting};
+    if (mode == RolloutMode::boot) outcome.kind = PassOutcome::Kind::needs_credentials;
+  } else if (mode == RolloutMode::boot) {
+    TRY(without_component(executor.run(plan_.settle)));
     TRY(commit(/*proven=*/true));
   }
   return outcome;
 }
 
-// Those whose failure would be this change's doing.
-Strings Change::components_to_guard() {
-  Strings guarded = stored_.state.trial.value_or(Strings{});
-  if (!context_.manner.live || !stored_.current) return guarded;
-  const NodeSpec& before = stored_.current->spec;
-  const NodeConfig config = before.config();
-  cold_ = daemon_health(config, *before.daemon("kubelet"), context_.stop).phase == Health::Phase::absent;
-  const auto guard = [&](const std::string& name, const auto& was_healthy) {
-    if (!has_item(guarded, name) && (cold_ ? stored_.state.proven : was_healthy())) guarded.push_back(name);
-  };
+Result<Plan> Change::plan(const DesiredNode& node, const StoredState& stored) const {
+  return plan_for(tools_.peers, tools_.root(), node, stored, tools_.context.mode, scope_, tools_.context.stop);
+}
 
-  bool daemon_changes = false;
-  for (const Daemon& daemon : node_.spec.daemons) {
-    if (plan_.find(daemon.name) == nullptr) continue;
-    daemon_changes = true;
-    const Daemon* old = before.daemon(daemon.name);
-    guard(daemon.name, [&] { return old == nullptr || daemon_health(config, *old, context_.stop).healthy(); });
+Result<> Change::prepare() {
+  plan_ = TRY(plan(node_, stored_));
+  if (plan_.prepare.empty()) return {};
+  TRY(without_component(Executor(tools_, node_).run(plan_.prepare)));
+  // containerd's configuration depends on its binary, which may be there only now.
+  if (auto& source = target_.source) {
+    source->facts.daemons = TRY(gather_daemon_facts(tools_.root(), node_.config));
+    target_.node = TRY(desire(source->inputs, source->facts));
   }
-  const PodView view(context_.root, config, context_.stop);
-  for (const StaticPod& pod : node_.pods.pods) {
-    const ComponentChange* change = plan_.find(pod.name);
-    if (change == nullptr && (cold_ || !daemon_changes)) continue;
-    guard(pod.name, [&] { return !config.runs(pod.component) || view.health(pod).healthy(); });
-  }
-  return guarded;
+  plan_ = TRY(plan(node_, stored_));
+  return {};
 }
 
 Result<> Change::begin_trial() {
-  Generation generation{
-      .number = stored_.state.latest + 1, .time = format_time(WallClock::now()), .reason = reason_, .spec = node_.spec};
-  if (stored_.trial && stored_.trial->spec.fingerprint() == node_.spec.fingerprint()) {
-    generation = *stored_.trial;
+  Generation generation{.number = stored_.state.latest + 1,
+                        .time = format_time(tools_.peers.clock.wall_time()),
+                        .reason = target_.reason,
+                        .spec = node_.spec};
+  if (stored_.trial && stored_.trial->spec.gives_same_node(node_.spec)) {
+    generation.time = stored_.trial->time;
+    generation.reason = stored_.trial->reason;
   } else if (generation.reason.empty()) {
-    generation.reason = stored_.current ? plan_.summary() : "first applied";
+    generation.reason = stored_.current ? plan_.changes.summary() : "first applied";
   }
-  stored_.state.trial = components_to_guard();
-  TRY(context_.store.write(generation));
-  TRY(context_.store.write(stored_.state));
+  baseline_ = TRY(take_baseline(tools_, node_, plan_.changes, stored_));
+  stored_.state.trial = baseline_.guarded;
+  TRY(target_.store.write(generation));
+  TRY(target_.store.save_files(generation.spec));
+  TRY(target_.store.write(stored_.state));
   stored_.trial = std::move(generation);
   return {};
 }
@@ -80,7 +132,7 @@ Result<> Change::begin_trial() {
 Result<> Change::record_manifests(const DesiredNode& node) {
   std::map<std::string, std::string> digests;
   for (const StaticPod& pod : node.pods.pods) {
-    const auto content = TRY(read_if_present(context_.root / pod.manifest.path));
+    const auto content = TRY(read_if_present(tools_.root() / pod.manifest.path));
     if (content == pod.manifest.content) {
       digests[pod.name] = sha256_hex(*content);
     } else if (stored_.state.manifests.contains(pod.name)) {
@@ -92,89 +144,85 @@ Result<> Change::record_manifests(const DesiredNode& node) {
 }
 
 Result<> Change::commit(bool proven) {
+  const Store& store = target_.store;
   State& state = stored_.state;
   TRY(record_manifests(node_));
   if (stored_.trial) {
     state.current = state.latest = stored_.trial->number;
     stored_.current = std::exchange(stored_.trial, std::nullopt);
     state.trial.reset();
+  } else if (!stored_.current->spec.mounted_files && !plan_.changes.has_pending_change()) {
+    stored_.current->spec.mounted_files = node_.spec.mounted_files;  // An earlier release wrote this generation.
+    TRY(store.write(*stored_.current));
   }
+  TRY(store.save_files(stored_.current->spec));
   state.proven = proven;
-  state.held = held_;
-  TRY(context_.store.write(state));
-  TRY(context_.store.prune(state));
-  if (context_.manner.live && !proven) return {};  // The old runtime may be needed yet.
-  for (const std::string& id : TRY(Runtimes(context_.root, node_.config.layout()).retire())) {
-    log::info(event::none, fmt::format("removed the old runtime {}", id));
+  state.held = target_.held;
+  TRY(store.write(state));
+  TRY(store.prune(state));
+  if (tools_.context.mode != RolloutMode::files_only && !proven) return {};  // The old runtime may be needed yet.
+  for (const std::string& id : TRY(Runtimes(tools_.root(), node_.config.layout()).retire())) {
+    tools_.reporter().info(event::none, fmt::format("removed the old runtime {}", id));
   }
   return {};
 }
 
-Error Change::explain(const Fault& fault) const {
-  Error error = with_last_lines(fault.error, fault.last_lines);
-  if (fault.component.empty()) return error;
-  const ComponentChange* change = plan_.find(fault.component);
-  const Causes suspects =
-      blame(change != nullptr && !change->causes.empty() ? change->causes : plan_.causes, fault.last_lines);
-  error.remedy = "correct the cause, then reload";
-  Strings texts;
-  for (const Cause& cause : suspects) {
-    texts.push_back(cause.text());
-    if (!error.origin) error.origin = cause.origin;
-    if (cause.kind != Cause::Kind::file) continue;
-    error.remedy = fmt::format("podstage keeps no copy of {}: correct it, then reload", cause.name);
-  }
-  if (!texts.empty()) error.problem += "\n  cause: " + join(texts, "\n     or: ");
-  return error;
+void Change::announce(const NodeSpec& spec) {
+  if (tools_.context.mode == RolloutMode::files_only || node_.credentials.waiting) return;
+  if (std::exchange(announced_, spec.settings_fingerprint()) == spec.settings_fingerprint()) return;
+  tools_.listener.reached(
+      milestone::InForce{&spec == &node_.spec ? node_.config : config_with_secrets(tools_.sources, spec)});
 }
 
-std::optional<std::string> Change::reason_to_keep(const Fault& fault) const {
-  if (!stored_.trial || !stored_.current || !plan_.new_spec) return "no earlier generation would make a difference";
-  const auto pod =
-      std::ranges::find_if(node_.pods.pods, [&](const StaticPod& one) { return one.name == fault.component; });
-  const bool is_pod = pod != node_.pods.pods.end();
-  if (const auto barrier = rollback_barrier(node_.spec, stored_.current->spec, is_pod)) {
-    return fmt::format("going back from {} is not safe", *barrier);
-  }
-  if (fault.component.empty()) return std::nullopt;
-  if (!has_item(*stored_.state.trial, fault.component)) return "it was not healthy before this change either";
-  if (cold_ && !fault.exited) return "it may be waiting for other nodes";
-  // An API server that was told a wrong etcd address fails too, but then etcd itself is fine.
-  if (is_pod && !PodView(context_.root, node_.config, context_.stop).dependency_serves(node_.pods, *pod)) {
-    return fmt::format("{}, which it needs, does not serve", dependency_of(node_.pods, *pod)->name);
-  }
-  return std::nullopt;
+std::string Change::summary() const {
+  const int number = stored_.state.current;
+  if (plan_.makes_generation)
+    return fmt::format("generation {} applied in {}: {}", number, took_.text(), stored_.current->reason);
+  if (plan_.changes.empty() || scope_ == Scope::background)
+    return fmt::format("generation {} is in place; nothing has changed", number);
+  return fmt::format("generation {} is in place again: {}", number, plan_.changes.summary());
 }
 
-MaybeFault Change::restore() {
-  const DesiredNode back = TRY(desire(context_.root, stored_.current->spec));
+PassOutcome Change::keep(const JudgedFault& judged) const {
+  const Fault& fault = judged.fault;
+  if (fault.source == Fault::Source::other) return failed_pass(PassOutcome::Kind::failed, fault.error);
+  const int number = stored_.newest()->number;
+  Error error = explain(fault, plan_.changes);
+  error.problem += fmt::format("\n  generation {} is not rolled back: {}", number, judged.verdict.why_not_rolled_back);
+  return failed_pass(PassOutcome::Kind::unhealthy, error, {.component = fault.component, .generation = number});
+}
+
+// Runs the plan that leads back. It goes on past a component that does not come up, and returns the first such fault.
+Result<std::optional<Fault>> Change::restore() {
+  const NodeSpec& spec = stored_.current->spec;
+  const NodeFacts facts = TRY(gather_facts(tools_.sources, spec, tools_.peers.clock.wall_time()));
+  const DesiredNode back = desire(spec, facts);
   // Of the manifests that differ from their records, only those that did so before are drift.
   StoredState before{.owned = true, .current = stored_.current};
-  for (const ComponentChange& change : plan_.components) {
+  for (const ComponentChange& change : plan_.changes.components) {
     if (change.drifted) before.state.manifests[change.name] = stored_.state.manifests[change.name];
   }
-  const Plan plan = make_plan(back, TRY(observe(context_.root, back)), before);
-  context_.stage(back);
-  auto fault = TRY(Rollout(context_.root, back, plan, context_.manner, {}, context_.stager, context_.stop).run());
+  const Plan way_back = TRY(plan(back, before));
+  stage_images(tools_, back, stored_);
+  std::optional<Fault> first;
+  TRY(without_component(Executor(tools_, back).run(way_back.change, [&](const Fault& fault) {
+    if (!first) first = fault;
+    return fault.source != Fault::Source::other;
+  })));
   TRY(record_manifests(back));
-  return fault;
+  return first;
 }
 
-Failure Change::settle(const Fault& fault) {
-  Error error = explain(fault);
+PassOutcome Change::roll_back(const Fault& fault) {
+  Error error = explain(fault, plan_.changes);
   State& state = stored_.state;
-  const log::Fields fields{.component = fault.component, .generation = stored_.newest()->number};
-  if (const auto reason = reason_to_keep(fault)) {
-    error.problem += fmt::format("\n  generation {} is not rolled back: {}", *fields.generation, *reason);
-    if (const auto committed = commit(/*proven=*/false); !committed) log::error(event::pass_failed, committed.error());
-    return context_.complaints.error(event::pod_unhealthy, error, fields);
-  }
-
-  log::status(fmt::format("rolling back to generation {}", state.current));
+  const JournalFields fields{.component = fault.component, .generation = stored_.trial->number};
+  tools_.listener.reached(milestone::RollbackBegins{state.current});
   const auto restored = restore();
+  if (tools_.context.stop.stop_requested()) return failed_pass(PassOutcome::Kind::interrupted, interrupted().value());
   if (!restored) {  // The trial stays open, so the next pass comes this way again.
     error.problem += "\n  the rollback did not finish: " + restored.error().problem;
-    return context_.complaints.error(event::pod_unhealthy, error, fields);
+    return failed_pass(PassOutcome::Kind::unhealthy, error, fields);
   }
   error.problem += fmt::format("\n  rolled back to generation {}", state.current);
   if (*restored) error.problem += ", but " + (*restored)->error.problem;
@@ -182,10 +230,13 @@ Failure Change::settle(const Fault& fault) {
   state.rolled_back.push_back(state.latest);
   if (state.rolled_back.size() > Store::kept_generations) state.rolled_back.erase(state.rolled_back.begin());
   state.trial.reset();
-  state.held = HeldInput{node_.spec.fingerprint(), error};
-  const auto recorded = context_.store.write(state).and_then([&] { return context_.store.prune(state); });
-  if (!recorded) log::error(event::pass_failed, recorded.error());
-  return context_.complaints.error(event::rolled_back, error, fields);
+  // A full disk is not the settings' fault, and background work has not read the operator's files.
+  if (fault.source != Fault::Source::other && scope_ != Scope::background)
+    state.held = HeldInput{node_.spec.fingerprint(), error};
+  PassOutcome outcome = failed_pass(PassOutcome::Kind::rolled_back, error, fields);
+  const auto recorded = target_.store.write(state).and_then([&] { return target_.store.prune(state); });
+  if (!recorded) tools_.reporter().error(event::pass_failed, recorded.error());
+  return outcome;
 }
 
 }  // namespace podstage

@@ -1,8 +1,9 @@
 sources = files(
   'change.cpp',
-  'cluster_sync.cpp',
+  'executor.cpp',
   'monitor.cpp',
-  'parking.cpp',
+  'pass.cpp',
   'reconciler.cpp',
-  'rollout.cpp',
+  'target.cpp',
+  'verdict.cpp',
 )

@@ -1,1 +1,1 @@
-sources = files('desired.cpp')
+sources = files('desired.cpp', 'facts.cpp')

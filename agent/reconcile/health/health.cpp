@@ -6,41 +6,32 @@
 
 #include "base/net/http.h"
 #include "base/secrets.h"
-#include "peers/systemd/units.h"
+#include "node/daemons/kubelet_files.h"
+#include "node/pki/api_access.h"
 
 namespace podstage {
 namespace {
 
 constexpr std::chrono::seconds probe_timeout{2};
 
-Result<> probe(HttpRequest request, const std::stop_token& stop) {
+Result<> probe(Http& endpoints, HttpRequest request, const std::stop_token& stop) {
   request.timeout = probe_timeout;
   request.tls.verify = false;  // As the kubelet's probes: it is loopback, and some pods sign for themselves.
-  const HttpResponse response = TRY(http_request(request, stop));
-  if (!response.ok()) return fail(fmt::format("{} answers {}", request.url, response.status));
+  const HttpResponse response = TRY(endpoints.send(request, stop));
+  if (!response.ok()) return fail(ErrorKind::refused, fmt::format("{} answers {}", request.url, response.status));
   return {};
 }
 
 Health running_and(const Result<>& answer) {
   if (answer) return {.phase = Health::Phase::healthy};
-  return {.phase = Health::Phase::running, .detail = answer.error().problem};
+  return {.phase = Health::Phase::running, .detail = answer.error().problem, .failure = answer.error().kind};
 }
 
-Result<> ask_kubelet(const NodeConfig& config, const std::stop_token& stop) {
-  const auto argument = [&](std::string_view name, const std::string& fallback) {
-    const Argument* given = find_argument(config.settings.kubelet_arguments, name);
-    return given != nullptr ? given->value : fallback;
-  };
-  const std::string port = argument("healthz-port", "10248");
-  if (port == "0") return {};
-  const auto bound = parse_address(argument("healthz-bind-address", ""));
-  const bool ipv6 = bound ? bound->ipv6 : config.node_ips().front().ipv6;
-  const IpAddress address = bound && *bound != IpAddress::any(ipv6) ? *bound : IpAddress::loopback(ipv6);
-  return probe({.url = fmt::format("http://{}:{}/healthz", address.host(), port)}, stop);
-}
-
-Result<> ask_containerd(const NodeConfig& config, const std::stop_token& stop) {
-  return wait_for_cri(TRY(Containerd::connect(config.runtime_socket(), stop, {.timeout = probe_timeout})), {});
+Result<> ask_kubelet(Http& endpoints, const KubeletPorts& ports, const std::stop_token& stop) {
+  if (ports.health == 0) return {};
+  IpAddress address = parse_address(ports.health_address).value_or(IpAddress::loopback(/*ipv6=*/false));
+  if (address == IpAddress::any(address.ipv6)) address = IpAddress::loopback(address.ipv6);
+  return probe(endpoints, {.url = fmt::format("http://{}:{}/healthz", address.host(), ports.health)}, stop);
 }
 
 // The end of a log that may be gigabytes long.
@@ -58,26 +49,26 @@ Strings tail_lines(const fs::path& path) {
 
 }  // namespace
 
-PodView::PodView(Root root, const NodeConfig& config, const std::stop_token& stop)
-    : root_(std::move(root)), config_(config), stop_(stop) {
-  auto containerd = Containerd::connect(root_ / config.runtime_socket(), stop, {.timeout = 5 * probe_timeout});
-  if (!containerd) return;
-  sandboxes_ = list_sandboxes(*containerd).value_or(sandboxes_);
-  containers_ = list_containers(*containerd).value_or(containers_);
-  containerd_ = std::move(*containerd);
-}
+PodView::PodView(const Peers& peers, Root root, const NodeConfig& config, const std::stop_token& stop)
+    : peers_(peers),
+      root_(std::move(root)),
+      config_(config),
+      stop_(stop),
+      socket_(root_ / config.runtime_socket()),
+      listed_(peers.cri.list(socket_, stop)) {}
 
 Result<> PodView::ask(const std::string& url) const {
+  if (url.empty()) return {};
   HttpRequest request{.url = url};
   if (config_.is_server()) {  // The API server answers no anonymous request.
     request.tls.certificate_file = root_ / (config_.layout().tls() / "client-kube-apiserver.crt");
     request.tls.key_file = root_ / (config_.layout().tls() / "client-kube-apiserver.key");
   }
-  return probe(std::move(request), stop_);
+  return probe(peers_.endpoints, std::move(request), stop_);
 }
 
 std::vector<Sandbox> PodView::stale_sandboxes(const std::string& name, const std::string& uid) const {
-  std::vector<Sandbox> stale = sandboxes_;
+  std::vector<Sandbox> stale = listed_ ? listed_->sandboxes : std::vector<Sandbox>{};
   std::erase_if(stale, [&](const Sandbox& sandbox) {
     return !sandbox.ready || sandbox.uid == uid || sandbox.namespace_name != "kube-system" ||
            sandbox.name != name + '-' + config_.host.node_name;
@@ -86,13 +77,14 @@ std::vector<Sandbox> PodView::stale_sandboxes(const std::string& name, const std
 }
 
 Health PodView::health(const StaticPod& pod, const std::string& uid) const {
-  if (!containerd_) return {.detail = "containerd does not answer"};
-  const auto newest = std::ranges::find_if(
-      containers_, [&](const Container& container) { return container.pod_uid == uid && container.name == pod.name; });
-  if (newest == containers_.end()) return {.detail = "the kubelet has not started it"};
+  if (!listed_) return {.detail = "containerd does not answer", .failure = listed_.error().kind};
+  const auto newest = std::ranges::find_if(listed_->containers, [&](const Container& container) {
+    return container.pod_uid == uid && container.name == pod.name;
+  });
+  if (newest == listed_->containers.end()) return {.detail = "the kubelet has not started it"};
   Health health{.detail = "its container is being created"};
   if (newest->state == Container::State::exited) {
-    const ContainerStatus status = container_status(*containerd_, newest->id).value_or(ContainerStatus{});
+    const ContainerStatus status = peers_.cri.status(socket_, newest->id, stop_).value_or(ContainerStatus{});
     health = {.phase = Health::Phase::exited, .detail = fmt::format("it exited with status {}", status.exit_code)};
     if (status.reason == "OOMKilled") health.detail += ", out of memory";
     if (!status.message.empty()) health.detail += ": " + status.message;
@@ -110,7 +102,7 @@ Health PodView::health(const StaticPod& pod) const {
 }
 
 Strings PodView::last_lines(const Container& container, std::size_t count) const {
-  const auto status = containerd_ ? container_status(*containerd_, container.id) : fail("");
+  const auto status = peers_.cri.status(socket_, container.id, stop_);
   return status ? last_log_lines(root_ / status->log_path, count) : Strings{};
 }
 
@@ -137,14 +129,30 @@ const StaticPod* dependency_of(const StaticPods& pods, const StaticPod& pod) {
   return pods.find(pod.component == Component::kube_apiserver ? Component::etcd : Component::kube_apiserver);
 }
 
-Health daemon_health(const NodeConfig& config, const Daemon& daemon, const std::stop_token& stop) {
-  const auto unit = unit_state(daemon.unit);
-  if (!unit) return {.detail = unit.error().problem};
+Health daemon_health(const Peers& peers, const Root& root, const NodeConfig& config, const Daemon& daemon,
+                     const std::stop_token& stop) {
+  const auto unit = peers.systemd->state(daemon.unit);
+  if (!unit) return {.detail = unit.error().problem, .failure = unit.error().kind};
   if (unit->phase == UnitState::Phase::exited) {
     return {.phase = Health::Phase::exited, .detail = fmt::format("it exited ({})", unit->last_exit)};
   }
   if (unit->phase != UnitState::Phase::running) return {.detail = "its unit is " + unit->text()};
-  return running_and(daemon.unit == kubelet_unit ? ask_kubelet(config, stop) : ask_containerd(config, stop));
+  return running_and(daemon.unit == kubelet_unit ? ask_kubelet(peers.endpoints, kubelet_ports(root, daemon), stop)
+                                                 : peers.cri.ping(root / config.runtime_socket(), stop));
+}
+
+Result<> check_cloud_controller_rights(const Peers& peers, const Root& root, const NodeConfig& config,
+                                       const std::stop_token& stop) {
+  // With its own certificate: one request for each of its role and of the binding that it needs in order to start.
+  const KubeClient client = api_client(peers.api, root, config, config.layout().tls() / "client-rke2-cloud-controller");
+  for (const char* path :
+       {"/api/v1/nodes?limit=1", "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"}) {
+    if (const HttpResponse response = TRY(client.send({.path = path}, stop)); !response.ok()) {
+      return fail(ErrorKind::refused,
+                  fmt::format("the cloud controller cannot read {} yet (HTTP status {})", path, response.status));
+    }
+  }
+  return {};
 }
 
 }  // namespace podstage

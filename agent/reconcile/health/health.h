@@ -2,7 +2,7 @@
 
 #include "node/daemons/daemon.h"
 #include "node/pods/pods.h"
-#include "peers/containerd/cri.h"
+#include "reconcile/inputs/peers.h"
 
 // Asks containerd and each program itself, never the API server's mirror pods. Read-only.
 namespace podstage {
@@ -13,14 +13,15 @@ struct Health {
   Phase phase = Phase::absent;
   std::string detail;                  // Why it is not healthy: "exited with status 1".
   std::optional<Container> container;  // A pod's newest.
+  std::optional<ErrorKind> failure;    // Of the request that got no good answer, if there was one.
 
   [[nodiscard]] bool healthy() const { return phase == Phase::healthy; }
 };
 
-// What CRI reports at one moment. Empty if containerd does not answer.
+// What CRI reports at one moment.
 class PodView {
  public:
-  PodView(Root root, const NodeConfig& config, const std::stop_token& stop = {});
+  PodView(const Peers& peers, Root root, const NodeConfig& config, const std::stop_token& stop = {});
 
   // Of the instance with that uid, and only once no other one runs.
   [[nodiscard]] Health health(const StaticPod& pod, const std::string& uid) const;
@@ -33,17 +34,18 @@ class PodView {
   // Whether what the pod builds on serves: etcd with a quorum for the API server, the API server for the others.
   [[nodiscard]] bool dependency_serves(const StaticPods& pods, const StaticPod& pod) const;
 
-  [[nodiscard]] const std::optional<Containerd>& containerd() const { return containerd_; }
+  // Or why containerd did not tell.
+  [[nodiscard]] const Result<CriPods>& listed() const { return listed_; }
 
  private:
   [[nodiscard]] Result<> ask(const std::string& url) const;
 
+  Peers peers_;
   Root root_;
   const NodeConfig& config_;
   std::stop_token stop_;
-  std::optional<Containerd> containerd_;
-  std::vector<Sandbox> sandboxes_;
-  std::vector<Container> containers_;
+  fs::path socket_;
+  Result<CriPods> listed_;
 };
 
 // What a container wrote last, from its CRI log file, without secrets.
@@ -52,7 +54,12 @@ class PodView {
 // The pod that must be healthy before this one is of any use; null if this node runs none.
 [[nodiscard]] const StaticPod* dependency_of(const StaticPods& pods, const StaticPod& pod);
 
-// Of containerd's or the kubelet's unit; never call it under --root.
-[[nodiscard]] Health daemon_health(const NodeConfig& config, const Daemon& daemon, const std::stop_token& stop = {});
+// Of containerd's or the kubelet's unit; only where `peers` has a systemd.
+[[nodiscard]] Health daemon_health(const Peers& peers, const Root& root, const NodeConfig& config, const Daemon& daemon,
+                                   const std::stop_token& stop = {});
+
+// Succeeds once the API grants the cloud controller its rights; its manifest waits for that.
+[[nodiscard]] Result<> check_cloud_controller_rights(const Peers& peers, const Root& root, const NodeConfig& config,
+                                                     const std::stop_token& stop);
 
 }  // namespace podstage

@@ -110,6 +110,24 @@ Result<Inputs> gather_valid_inputs(const InputSources& request) {
   return inputs;
 }
 
+NodeConfig config_with_secrets(const InputSources& request, const NodeSpec& spec) {
+  InputSources sources = request;
+  sources.role = spec.merged.role;
+  Inputs files{.stored = Store::last_used(request.root).read().value_or(StoredState{})};
+  read_settings(sources, files);
+  NodeSpec complete = spec;
+  complete.merged = with_secrets(spec.merged, files.merged);
+  NodeConfig config = complete.config();
+  // The file that cannot be read may be the one that sets a token.
+  if (const auto readable = require_no_errors(files.merged.diagnostics); !readable) {
+    for (Token* token : {&config.settings.token, &config.settings.agent_token}) {
+      if (token->text.empty() && token->file.empty())
+        token->unknown = in_context("cannot tell the token", readable).error();
+    }
+  }
+  return config;
+}
+
 std::vector<fs::path> input_paths(const InputSources& request, const Inputs& inputs) {
   const NodeConfig& config = inputs.config;
   const fs::path main_file =

@@ -33,6 +33,9 @@ struct Inputs {
 // Also fails on the first such fault.
 [[nodiscard]] Result<Inputs> gather_valid_inputs(const InputSources& request);
 
+// The settings of a generation, which stores no secrets, with those that the operator's files have now.
+[[nodiscard]] NodeConfig config_with_secrets(const InputSources& request, const NodeSpec& spec);
+
 // The files whose change can change the result. Paths are as the node sees them, and need not exist.
 [[nodiscard]] std::vector<fs::path> input_paths(const InputSources& request, const Inputs& inputs);
 

@@ -1,1 +1,7 @@
-sources = files('causes.cpp', 'diff.cpp', 'plan.cpp')
+sources = files(
+  'causes.cpp',
+  'changes.cpp',
+  'diff.cpp',
+  'plan.cpp',
+  'steps.cpp',
+)

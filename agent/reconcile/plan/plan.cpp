@@ -3,181 +3,262 @@
 #include <algorithm>
 
 #include "base/crypto.h"
-#include "base/text.h"
+#include "images/import/job.h"
+#include "reconcile/health/health.h"
 
 namespace podstage {
 namespace {
 
-bool has_path(const ManagedFiles& files, const fs::path& path) {
-  return std::ranges::any_of(files, [&](const ManagedFile& file) { return file.path == path; });
-}
+using step::When;
+
+// Some programs answer their probe and then give up on a setting, so a change is watched for a moment longer.
+constexpr std::chrono::seconds proving_time{3};
 
 class Planner {
  public:
-  Planner(const DesiredNode& node, const Observed& observed, const StoredState& stored)
-      : node_(node), observed_(observed), stored_(stored), before_(stored.current ? &stored.current->spec : nullptr) {}
+  Planner(const DesiredNode& node, const Observed& observed, const StoredState& stored, const Rollout& rollout)
+      : node_(node), observed_(observed), stored_(stored), rollout_(rollout), plan_{compare(node, observed, stored)} {
+    plan_.makes_generation = rollout.scope == Scope::background ? changes().new_spec : changes().has_pending_change();
+  }
 
   Plan run() {
-    plan_.new_spec = before_ == nullptr || stored_.trial || before_->fingerprint() != node_.spec.fingerprint();
-    if (before_ != nullptr) plan_.causes = causes_between(*before_, node_.spec);
-    plan_.old_runtime = observed_.runtime;
-    if (observed_.runtime != node_.config.runtime_id()) plan_.runtime = node_.config.runtime_id();
-    for (const ManagedFile& file : node_.credentials.files) {
-      const auto existing = observed_.find(file.path) != nullptr ? std::optional<std::string>("") : std::nullopt;
-      plan_.files.push_back({.path = file.path, .before = existing, .after = "", .secret = true});
+    add_shared_files();
+    if (const Daemon* containerd = node_.spec.daemon("containerd")) add_daemon(*containerd);
+    if (has_units()) add(step::StartImport{});
+    // Without credentials the kubelet could only fail.
+    if (!has_units() || !node_.credentials.waiting) {
+      add_images_of_changed_pods();
+      add_daemon(*node_.spec.daemon("kubelet"));
+      add_removals();
+      for (const StaticPod& pod : node_.pods.pods) add_pod(pod);
+      if (boots()) add_wait_for_all_pods();
     }
-    for (const Daemon& daemon : node_.spec.daemons) add_daemon(daemon);
-    for (const ManagedFile& file : node_.pods.side_files) add_file(file);
-    for (const fs::path& path : observed_.stale) add_removal(path);
-    for (const StaticPod& pod : node_.pods.pods) add_pod(pod);
+    if (!boots() && !plan_.makes_generation && std::ranges::all_of(plan_.change, only_serves_others))
+      plan_.change.clear();
+    add_preparation();
     return std::move(plan_);
   }
 
  private:
-  bool add_file(const ManagedFile& file) {
+  [[nodiscard]] const Changes& changes() const { return plan_.changes; }
+  [[nodiscard]] bool has_units() const { return rollout_.mode != RolloutMode::files_only; }
+  [[nodiscard]] bool boots() const { return rollout_.mode == RolloutMode::boot; }
+  // Only then is there something to roll back to.
+  [[nodiscard]] bool replaces_generation() const { return plan_.makes_generation && stored_.current; }
+  // A pass that was cut short may have changed that component and never checked it.
+  [[nodiscard]] bool is_on_trial(const std::string& name) const {
+    return stored_.state.trial && has_item(*stored_.state.trial, name);
+  }
+  [[nodiscard]] Duration stable_for() const { return replaces_generation() ? proving_time : Duration{}; }
+
+  void add(Step step) { plan_.change.push_back(std::move(step)); }
+
+  static bool only_serves_others(const Step& step) {
+    return std::holds_alternative<step::MakeFolders>(step) || std::holds_alternative<step::StartImport>(step);
+  }
+
+  [[nodiscard]] bool differs(const ManagedFile& file) const {
     const Observed::File* found = observed_.find(file.path);
-    if (found != nullptr && (found->content == file.content || file.rewrite == ManagedFile::Rewrite::never)) {
-      return false;
+    if (found == nullptr) return true;
+    if (file.rewrite == ManagedFile::Rewrite::never) return false;
+    return found->content != file.content || found->mode != file.mode ||
+           file.owner.value_or(found->owner) != found->owner;
+  }
+
+  void add_file(const ManagedFile& file) {
+    if (differs(file)) add(step::WriteFile{file});
+  }
+
+  // Only a node whose units run goes on before its images are in: its pods start as their images arrive, and a pull
+  // may need containerd's new configuration. An upgrade imports them all while the old version still runs.
+  void add_preparation() {
+    const bool unpacks = observed_.runtime == Observed::Runtime::absent;
+    if (unpacks) plan_.prepare.emplace_back(step::UnpackRuntime{node_.config.runtime_id()});
+    const Generation* before = stored_.newest();
+    const bool upgrades = before != nullptr && before->spec.config().runtime_id() != node_.config.runtime_id();
+    if (has_units() ? !upgrades : !unpacks && plan_.change.empty()) return;
+
+    const Daemon* old = has_units() ? before->spec.daemon("containerd") : nullptr;
+    if (old != nullptr && !observed_.running.contains(old->name)) plan_.prepare.emplace_back(step::StartDaemon{*old});
+    step::ImportImages import;
+    if (before != nullptr) {
+      const std::vector<NeededImage> old_images = needed_images(before->spec.config());
+      for (const NeededImage& image : needed_images(node_.config)) {
+        if (std::ranges::count(old_images, image.reference, &NeededImage::reference) == 0)
+          import.required.push_back(image.reference);
+      }
     }
-    plan_.files.push_back({.path = file.path, .after = file.content});
-    if (found != nullptr) plan_.files.back().before = found->content;
-    return true;
+    plan_.prepare.emplace_back(std::move(import));
   }
 
-  void add_removal(const fs::path& path) {
-    const Observed::File* found = observed_.find(path);
-    if (found == nullptr) return;
-    plan_.files.push_back({.path = path, .before = found->content});
-    if (path.parent_path() != node_.config.layout().pod_manifests()) return;
-    const std::string name = path.stem();
-    plan_.components.push_back({.name = name, .action = Action::stop, .causes = spec_causes(name)});
+  void add_shared_files() {
+    if (observed_.api_server_parked) add(step::UnparkApiServer{});
+    if (const auto& node_id = node_.config.host.node_id_file) add_file(*node_id);
+    const CredentialPlan& credentials = node_.credentials;
+    if (!credentials.empty()) add(step::WriteCredentials{credentials.files.size() + credentials.links.size()});
+    add(step::MakeFolders{});
+    if (rollout_.scope != Scope::background) {
+      for (const ManagedFile& file : node_.pods.side_files) add_file(file);
+    }
+    if (has_units() && (boots() || changes().new_spec)) add(step::SetUpKernel{});
+    if (observed_.runtime != Observed::Runtime::active) add(step::ActivateRuntime{node_.config.runtime_id()});
   }
 
-  [[nodiscard]] Causes spec_causes(std::string_view component) const {
-    return before_ != nullptr ? causes_for(component, *before_, node_.spec) : Causes{};
+  [[nodiscard]] bool files_differ(const Daemon& daemon) const {
+    const auto copy_differs = [&](const OperatorFile& file) {
+      const Observed::File* copy = observed_.find(file.copy);
+      return !file.copy.empty() && (copy == nullptr || sha256_hex(copy->content) != file.digest);
+    };
+    return std::ranges::any_of(daemon.files, std::bind_front(&Planner::differs, this)) ||
+           std::ranges::any_of(daemon.operator_files, copy_differs) || observed_.with_stale_files.contains(daemon.name);
+  }
+
+  [[nodiscard]] bool starts(const Daemon& daemon) const {
+    return has_units() && (!observed_.running.contains(daemon.name) || changes().find(daemon.name) != nullptr);
   }
 
   void add_daemon(const Daemon& daemon) {
-    for (const ManagedFile& file : daemon.files) add_file(file);
-    ComponentChange change{.name = daemon.name, .is_pod = false, .causes = spec_causes(daemon.name)};
-    bool renewed = false;
-    for (const fs::path& path : daemon.credentials) {
-      if (!has_path(node_.credentials.files, path) || observed_.find(path) == nullptr) continue;
-      change.causes.push_back({.kind = Cause::Kind::renewal, .name = path});
-      renewed = true;
+    if (files_differ(daemon)) add(step::ConfigureDaemon{daemon});
+    if (!starts(daemon)) {
+      if (has_units() && is_on_trial(daemon.name)) add(step::CheckDaemon{daemon});
+      return;
     }
-    // A running daemon tells what it was started from. Otherwise, as under --root, the last spec does.
-    const Daemon* last = before_ != nullptr ? before_->daemon(daemon.name) : nullptr;
-    const bool running = observed_.running.contains(daemon.name);
-    if (!running && last == nullptr) change.action = Action::start;
-    const bool differs = running ? observed_.outdated.contains(daemon.name) : last == nullptr || *last != daemon;
-    if (differs || renewed) plan_.components.push_back(std::move(change));
-  }
-
-  // Behind FILE_HASH: what is about to be renewed, and what others have changed since the manifest was written.
-  void add_mounted_causes(Causes& causes, const StaticPod& pod, const Observed::File& manifest) const {
-    for (const fs::path& path : pod.hashed_files) {
-      const Observed::File* file = observed_.find(path);
-      if (file == nullptr || node_.pods.generates(path)) continue;
-      const bool renewed = has_path(node_.credentials.files, path);
-      if (!renewed && file->modified <= manifest.modified) continue;
-      const bool is_leaf =
-          path.extension() == ".crt" && path.native().starts_with(node_.config.layout().data_dir.native());
-      causes.push_back(renewed || is_leaf ? Cause{.kind = Cause::Kind::renewal, .name = path}
-                                          : Cause{.kind = Cause::Kind::file, .name = path, .origin = Origin{path}});
+    add(step::StartDaemon{daemon, observed_.running.contains(daemon.name)});
+    const bool is_kubelet = daemon.unit == kubelet_unit;
+    const bool changed = changes().find(daemon.name) != nullptr;
+    // A kubelet lets go of a replaced pod only once it has heard from the API server, and does not say when it has.
+    if (is_kubelet && !rollout_.api_server_down &&
+        std::ranges::any_of(node_.pods.pods, std::bind_front(&Planner::is_replaced, this))) {
+      add(step::CheckDaemon{daemon, proving_time});
+    } else if (!is_kubelet || !boots()) {
+      add(step::CheckDaemon{daemon, changed ? stable_for() : Duration{}});
+    } else if (replaces_generation()) {  // Otherwise the first pod shows whether the kubelet works.
+      add(step::CheckDaemon{daemon, stable_for(), When::if_guarded});
     }
   }
 
-  // See parking.h.
-  void add_restart_with_etcd(const StaticPod& pod) {
-    const ComponentChange* etcd = plan_.find(name_of(Component::etcd));
-    if (pod.component != Component::kube_apiserver || etcd == nullptr) return;
-    if (etcd->action != Action::restart || etcd->drifted) return;
-    ComponentChange change{.name = pod.name, .causes = {{.kind = Cause::Kind::dependency, .name = etcd->name}}};
-    change.causes.insert(change.causes.end(), etcd->causes.begin(), etcd->causes.end());
-    plan_.components.push_back(std::move(change));
+  // No running pod is replaced until the images of all that change are there.
+  void add_images_of_changed_pods() {
+    if (!has_units() || (boots() && !replaces_generation())) return;
+    std::vector<Reference> images;
+    for (const StaticPod& pod : node_.pods.pods) {
+      if (change_of(pod) != nullptr) add_once(images, pod.image);
+    }
+    if (!images.empty() || changes().find("containerd") != nullptr) add_once(images, node_.config.pause_image());
+    for (const Reference& image : images)
+      add(step::AwaitImage{.image = image, .when = boots() ? When::if_guarded : When::always});
+  }
+
+  void add_removals() {
+    if (rollout_.scope == Scope::background) return;
+    for (const fs::path& path : node_.pods.obsolete) {
+      if (observed_.find(path) == nullptr) continue;
+      if (path.parent_path() != node_.config.layout().pod_manifests()) {
+        add(step::RemoveFile{path});
+        continue;
+      }
+      add(step::RemovePod{path.stem()});
+      if (has_units()) add(step::AwaitPodEnd{path.stem()});
+    }
+  }
+
+  [[nodiscard]] bool is_left_alone(const StaticPod& pod) const {
+    const ComponentChange* change = changes().find(pod.name);
+    if (change != nullptr && change->drifted) return rollout_.scope != Scope::everything;
+    return rollout_.scope == Scope::background &&
+           (change == nullptr || std::ranges::count(change->causes, Cause::Kind::renewal, &Cause::kind) == 0);
+  }
+
+  // Null unless this pass writes the pod's manifest.
+  [[nodiscard]] const ComponentChange* change_of(const StaticPod& pod) const {
+    return is_left_alone(pod) ? nullptr : changes().find(pod.name);
+  }
+
+  [[nodiscard]] bool is_replaced(const StaticPod& pod) const {
+    return change_of(pod) != nullptr && change_of(pod)->action == Action::restart;
+  }
+
+  [[nodiscard]] bool parks_api_server() const {
+    const StaticPod* etcd = node_.pods.find(Component::etcd);
+    const StaticPod* api = node_.pods.find(Component::kube_apiserver);
+    return has_units() && etcd != nullptr && api != nullptr && is_replaced(*etcd) && is_replaced(*api);
+  }
+
+  // A pod that starts too early fails, and the kubelet then holds it back for ten seconds or more.
+  void add_wait_for_needs(const StaticPod& pod) {
+    for (const Reference& image : {node_.config.pause_image(), pod.image}) {
+      if (awaited_images_.insert(image).second) add(step::AwaitImage{image, step::AwaitImage::Limit::none});
+    }
+    const StaticPod* dependency = dependency_of(node_.pods, pod);
+    if (dependency != nullptr && awaited_pods_.insert(dependency->name).second)
+      add(step::AwaitPods{{dependency->name}});
+    if (pod.component == Component::cloud_controller_manager) add(step::AwaitRights{});
+  }
+
+  void add_manifest(const StaticPod& pod, const ComponentChange& change) {
+    using enum step::WritePod::Reason;
+    const bool is_etcd = pod.component == Component::etcd;
+    const bool is_api = pod.component == Component::kube_apiserver;
+    if (boots()) add_wait_for_needs(pod);
+    if (is_etcd && parks_api_server()) {
+      add(step::ParkApiServer{});
+      add(step::AwaitPodEnd{std::string(name_of(Component::kube_apiserver))});
+    }
+    for (const ManagedFile& file : pod.side_files) add_file(file);
+    add_file(pod.list);
+    const auto reason = change.drifted                     ? drifted
+                        : change.action == Action::restart ? changed
+                        : boots()                          ? first_boot
+                                                           : added;
+    if (has_units() || differs(pod.manifest)) add(step::WritePod{pod.name, reason});
+    if (is_api && parks_api_server()) add(step::UnparkApiServer{});
+    const bool kubelet_lacks_api = rollout_.api_server_down && (boots() || starts(*node_.spec.daemon("kubelet")));
+    if (kubelet_lacks_api && (is_etcd || is_api) && is_replaced(pod)) add(step::RestartKubelet{});
   }
 
   void add_pod(const StaticPod& pod) {
-    for (const ManagedFile& file : pod.side_files) add_file(file);
-    add_file(pod.list);
-    const Observed::File* manifest = observed_.find(pod.manifest.path);
-    if (!add_file(pod.manifest)) return add_restart_with_etcd(pod);
-    ComponentChange change{.name = pod.name, .action = manifest != nullptr ? Action::restart : Action::start};
-    // While a change is in progress, the manifests on disk are not yet the recorded ones.
-    const auto written = stored_.state.manifests.find(pod.name);
-    change.drifted = !stored_.trial && written != stored_.state.manifests.end() &&
-                     (manifest == nullptr || sha256_hex(manifest->content) != written->second);
-    change.causes = before_ != nullptr || manifest == nullptr ? spec_causes(pod.name)
-                                                              : causes_in_manifest(node_, pod, manifest->content);
-    if (manifest != nullptr) add_mounted_causes(change.causes, pod, *manifest);
-    plan_.components.push_back(std::move(change));
+    if (is_left_alone(pod)) return;
+    const ComponentChange* change = change_of(pod);
+    if (change != nullptr) {
+      add_manifest(pod, *change);
+    } else {
+      for (const ManagedFile& file : pod.side_files) add_file(file);
+      for (const ManagedFile& file : {pod.list, pod.manifest}) add_file(file);
+    }
+    if (!has_units()) return;
+    const bool daemon_changes = std::ranges::count(changes().components, false, &ComponentChange::is_pod) > 0;
+    if (change != nullptr && (!boots() || replaces_generation())) {
+      add(step::CheckPod{pod.name, stable_for(), boots() ? When::if_guarded : When::always});
+    } else if (is_on_trial(pod.name) || (daemon_changes && replaces_generation())) {
+      add(step::CheckPod{.pod = pod.name, .when = When::if_guarded});
+    }
+  }
+
+  void add_wait_for_all_pods() {
+    step::AwaitPods all;
+    for (const StaticPod& pod : node_.pods.pods) all.pods.push_back(pod.name);
+    if (!all.pods.empty()) plan_.settle.emplace_back(std::move(all));
   }
 
   const DesiredNode& node_;
   const Observed& observed_;
   const StoredState& stored_;
-  const NodeSpec* before_;
+  Rollout rollout_;
   Plan plan_;
+  std::set<Reference> awaited_images_;
+  std::set<std::string> awaited_pods_;
 };
-
-Strings changed_operator_files(const Plan& plan) {
-  Strings paths;
-  for (const ComponentChange& change : plan.components) {
-    for (const Cause& cause : change.causes) {
-      if (cause.kind == Cause::Kind::file && !change.drifted) paths.push_back(cause.name);
-    }
-  }
-  return paths;
-}
 
 }  // namespace
 
-std::string_view name_of(Action action) {
-  constexpr std::array names{"start", "restart", "stop"};
-  return names[static_cast<std::size_t>(action)];
+Steps Plan::steps() const {
+  Steps all = prepare;
+  for (const Steps* part : {&change, &settle}) all.insert(all.end(), part->begin(), part->end());
+  return all;
 }
 
-const ComponentChange* Plan::find(std::string_view name) const {
-  const auto found = std::ranges::find_if(components, [&](auto& one) { return one.name == name; });
-  return found == components.end() ? nullptr : &*found;
-}
-
-bool Plan::has_pending_change() const { return new_spec || !changed_operator_files(*this).empty(); }
-
-std::string Plan::summary() const {
-  Strings names;
-  for (const Cause& cause : causes) {
-    add_once(names, cause.kind == Cause::Kind::release ? "release " + cause.value : cause.name);
-  }
-  for (const std::string& path : changed_operator_files(*this)) add_once(names, path);
-  if (names.empty()) {
-    for (const FileChange& file : files) add_once(names, file.path.filename());
-  }
-  return abridged(names, /*shown=*/6);
-}
-
-Strings Plan::restarts() const {
-  Strings names;
-  for (const ComponentChange& change : components) {
-    if (change.action == Action::restart && !change.drifted) names.push_back(change.name);
-  }
-  return names;
-}
-
-Plan make_plan(const DesiredNode& node, const Observed& observed, const StoredState& stored) {
-  return Planner(node, observed, stored).run();
-}
-
-std::vector<Error> drift_of(const Plan& plan, const NodeConfig& config) {
-  std::vector<Error> drift;
-  for (const ComponentChange& change : plan.components) {
-    if (!change.drifted) continue;
-    drift.push_back({.problem = fmt::format("{}/{}.yaml was {} by someone else", config.layout().pod_manifests(),
-                                            change.name, change.action == Action::start ? "removed" : "edited"),
-                     .remedy = "podstage restores it at the next reload or start"});
-  }
-  return drift;
+Plan make_plan(const DesiredNode& node, const Observed& observed, const StoredState& stored, const Rollout& rollout) {
+  return Planner(node, observed, stored, rollout).run();
 }
 
 }  // namespace podstage

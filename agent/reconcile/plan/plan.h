@@ -1,70 +1,42 @@
 #pragma once
 
-#include <map>
-#include <set>
-
-#include "reconcile/plan/causes.h"
+#include "reconcile/plan/changes.h"
+#include "reconcile/plan/steps.h"
 
 namespace podstage {
 
-// What is on the node now, as far as a DesiredNode has an opinion on it. Paths are as the node sees them.
-struct Observed {
-  struct File {
-    std::string content;
-    std::int64_t modified = 0;  // Nanoseconds.
-  };
-  std::map<fs::path, File> files;  // Those that exist. Mounted files have no content here.
-  std::vector<fs::path> stale;     // Generated files that are no longer wanted.
-  std::set<std::string> running;   // Daemons, and
-  std::set<std::string> outdated;  // those of them that were started from other inputs.
-  std::optional<std::string> runtime;
-
-  [[nodiscard]] const File* find(const fs::path& path) const;
+enum class RolloutMode {
+  files_only,  // No unit runs, so nothing is started or waited for.
+  boot,        // The node is not up yet: each pod waits, with no limit, for what it needs.
+  live,        // The node is up: one component at a time is changed and checked.
 };
 
-[[nodiscard]] Result<Observed> observe(const Root& root, const DesiredNode& node);
-
-enum class Action { start, restart, stop };
-[[nodiscard]] std::string_view name_of(Action action);
-
-struct FileChange {
-  fs::path path;
-  std::optional<std::string> before;
-  std::optional<std::string> after;
-  bool secret = false;  // No part of it may be shown.
+// Which of the differences a pass removes.
+enum class Scope {
+  everything,
+  settings,    // A manifest that someone has edited or removed stays so.
+  background,  // Also, a pod is replaced only for new certificates.
 };
 
-// Of a static pod, or of containerd or the kubelet.
-struct ComponentChange {
-  std::string name;
-  bool is_pod = true;
-  Action action = Action::restart;
-  bool drifted = false;  // Someone else edited or removed the manifest.
-  Causes causes;
+struct Rollout {
+  RolloutMode mode = RolloutMode::files_only;
+  Scope scope = Scope::everything;
+  bool api_server_down = false;  // This node's own. It matters only if a pod is replaced.
 };
 
 struct Plan {
-  bool new_spec = false;
-  Causes causes;                       // Of a new spec.
-  std::optional<std::string> runtime;  // The one that `bin` is to be switched to.
-  std::optional<std::string> old_runtime;
-  std::vector<FileChange> files;
-  std::vector<ComponentChange> components;  // In the order in which they are changed.
+  Changes changes;
+  bool makes_generation = false;
+  Steps prepare;  // Whatever can fail for want of a runtime or an image fails here, before the node is changed.
+  Steps change;   // If one of these fails, the generation is rolled back.
+  Steps settle;   // Once the generation is in force.
 
-  [[nodiscard]] bool empty() const { return !new_spec && !runtime && files.empty() && components.empty(); }
-  [[nodiscard]] const ComponentChange* find(std::string_view name) const;
-  // Whether the operator has changed something; drift and due renewals are not pending changes.
-  [[nodiscard]] bool has_pending_change() const;
-  // That change in a line: "kube-scheduler-arg, release v1.34.3+rke2r1".
-  [[nodiscard]] std::string summary() const;
-  // "kube-scheduler, kubelet"
-  [[nodiscard]] Strings restarts() const;
+  // In the order in which they run.
+  [[nodiscard]] Steps steps() const;
 };
 
 // Does no I/O.
-[[nodiscard]] Plan make_plan(const DesiredNode& node, const Observed& observed, const StoredState& stored);
-
-// "<path> was removed" or "was edited", with the remedy, for each drifted manifest.
-[[nodiscard]] std::vector<Error> drift_of(const Plan& plan, const NodeConfig& config);
+[[nodiscard]] Plan make_plan(const DesiredNode& node, const Observed& observed, const StoredState& stored,
+                             const Rollout& rollout);
 
 }  // namespace podstage

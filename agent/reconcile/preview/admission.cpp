@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "images/import/space.h"
+#include "node/daemons/kubelet_files.h"
 #include "node/preflight/preflight.h"
 #include "reconcile/inputs/release_choice.h"
 
@@ -67,8 +68,10 @@ Result<> check_disk_room(const Root& root, const NodeConfig& config, const Inven
 Result<std::vector<Error>> refusals(const Root& root, const StoredState& stored, const DesiredNode& node) {
   PreflightInputs inputs{.owns_folder = stored.owned};
   for (const StaticPod& pod : node.pods.pods) {
-    for (const std::uint16_t port : pod.ports) inputs.pod_ports.push_back({port, pod.name});
+    for (const std::uint16_t port : pod.ports) inputs.ports.push_back({port, pod.name});
   }
+  const KubeletPorts kubelet = kubelet_ports(root, *node.spec.daemon("kubelet"));
+  for (const std::uint16_t port : {kubelet.api, kubelet.health}) inputs.ports.push_back({port, "the kubelet"});
   std::vector<Error> reasons = TRY(preflight(root, node.config, inputs));
   for (const Result<>& check : {check_data_dir(root, stored, node.config), check_address(root, node.config),
                                 check_upgrade(root, stored, node.config)}) {

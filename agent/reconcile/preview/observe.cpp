@@ -1,20 +1,24 @@
+#include "reconcile/preview/observe.h"
+
 #include "images/runtime/runtimes.h"
-#include "peers/systemd/units.h"
-#include "reconcile/plan/plan.h"
+#include "reconcile/health/health.h"
 
 namespace podstage {
 
-const Observed::File* Observed::find(const fs::path& path) const {
-  const auto found = files.find(path);
-  return found == files.end() ? nullptr : &found->second;
-}
-
-Result<Observed> observe(const Root& root, const DesiredNode& node) {
-  Observed observed{.stale = node.pods.obsolete, .runtime = Runtimes(root, node.config.layout()).active()};
+Result<Observed> observe(const Peers& peers, const Root& root, const DesiredNode& node) {
+  const Layout& layout = node.config.layout();
+  const Runtimes runtimes(root, layout);
+  Observed observed{.stale = node.pods.obsolete, .linked_runtime = runtimes.active()};
+  if (const std::string id = node.config.runtime_id(); runtimes.is_complete(id)) {
+    observed.runtime = runtimes.is_active(id) ? Observed::Runtime::active : Observed::Runtime::unpacked;
+  }
   const auto look_at = [&](const fs::path& path) {
     const auto status = stat_path(root / path);
-    if (status) observed.files[path].modified = status->st_mtim.tv_sec * 1'000'000'000 + status->st_mtim.tv_nsec;
-    return status && S_ISREG(status->st_mode);
+    if (!status) return false;
+    observed.files[path] = {.modified = status->st_mtim.tv_sec * 1'000'000'000 + status->st_mtim.tv_nsec,
+                            .mode = status->st_mode & 07777,
+                            .owner = {status->st_uid, status->st_gid}};
+    return S_ISREG(status->st_mode);
   };
   const auto read = [&](const fs::path& path) -> Result<> {
     if (look_at(path)) observed.files[path].content = TRY(read_file(root / path));
@@ -22,22 +26,59 @@ Result<Observed> observe(const Root& root, const DesiredNode& node) {
   };
 
   for (const ManagedFile& file : node.credentials.files) look_at(file.path);
+  for (const StaticPod& pod : node.pods.pods) {
+    for (const fs::path& path : pod.hashed_files) look_at(path);
+  }
   for (const ManagedFile& file : node.pods.side_files) TRY(read(file.path));
   for (const StaticPod& pod : node.pods.pods) {
     TRY(read(pod.manifest.path));
     TRY(read(pod.list.path));
     for (const ManagedFile& file : pod.side_files) TRY(read(file.path));
-    for (const fs::path& path : pod.hashed_files) look_at(path);
   }
   for (const Daemon& daemon : node.spec.daemons) {
     for (const ManagedFile& file : daemon.files) TRY(read(file.path));
-    for (const fs::path& path : TRY(stale_files(root, daemon))) observed.stale.push_back(path);
-    if (!root.is_host() || TRY(unit_state(daemon.unit)).phase != UnitState::Phase::running) continue;
+    for (const OperatorFile& file : daemon.operator_files) {
+      if (!file.copy.empty()) TRY(read(file.copy));
+    }
+    for (const fs::path& path : TRY(stale_files(root, daemon))) {
+      observed.stale.push_back(path);
+      observed.with_stale_files.insert(daemon.name);
+    }
+    if (peers.systemd == nullptr || TRY(peers.systemd->state(daemon.unit)).phase != UnitState::Phase::running) continue;
     observed.running.insert(daemon.name);
-    if (!TRY(is_current(daemon))) observed.outdated.insert(daemon.name);
+    const UnitLaunch launch = TRY(launch_of(root, daemon));
+    if (!TRY(peers.systemd->is_current(launch))) observed.outdated.insert(daemon.name);
   }
   for (const fs::path& path : observed.stale) TRY(read(path));
+  TRY(read(parked_manifest_path(layout)));
+  if (const Observed::File* parked = observed.find(parked_manifest_path(layout))) {
+    observed.api_server_parked = true;
+    observed.files.emplace(manifest_path(layout, Component::kube_apiserver), *parked);
+  }
   return observed;
+}
+
+Result<Plan> plan_for(const Peers& peers, const Root& root, const DesiredNode& node, const StoredState& stored,
+                      RolloutMode mode, Scope scope, const std::stop_token& stop) {
+  const Observed observed = TRY(observe(peers, root, node));
+  Rollout rollout{mode, scope};
+  const auto is_replaced = [&](const StaticPod& pod) {
+    const Observed::File* manifest = observed.find(pod.manifest.path);
+    return manifest != nullptr && manifest->content != pod.manifest.content;
+  };
+  const StaticPod* api = node.pods.find(Component::kube_apiserver);
+  if (mode != RolloutMode::files_only && api != nullptr && std::ranges::any_of(node.pods.pods, is_replaced)) {
+    rollout.api_server_down = !PodView(peers, root, node.config, stop).health(*api).healthy();
+  }
+  return make_plan(node, observed, stored, rollout);
+}
+
+RolloutMode mode_without_service(const Peers& peers) {
+  const auto runs = [&](std::string_view unit) {
+    return peers.systemd != nullptr &&
+           peers.systemd->state(unit).value_or(UnitState{}).phase != UnitState::Phase::stopped;
+  };
+  return runs(containerd_unit) || runs(kubelet_unit) ? RolloutMode::live : RolloutMode::files_only;
 }
 
 }  // namespace podstage

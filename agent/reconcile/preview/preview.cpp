@@ -6,47 +6,49 @@
 namespace podstage {
 namespace {
 
-Result<Plan> plan_for(const Inputs& inputs, const DesiredNode& node) {
-  return make_plan(node, TRY(observe(inputs.root, node)), inputs.stored);
-}
-
 // With broken files, drift is judged by the generation in force.
-std::vector<Error> drift_from_current(const Inputs& inputs) {
-  if (!inputs.stored.current) return {};
-  const auto node = desire(inputs.root, inputs.stored.current->spec);
-  const auto plan = node.and_then([&](const DesiredNode& current) { return plan_for(inputs, current); });
-  return plan ? drift_of(*plan, node->config) : std::vector<Error>{};
+std::vector<Error> drift_from_current(const Peers& peers, const InputSources& sources, const StoredState& stored) {
+  if (!stored.current) return {};
+  const auto facts = gather_facts(sources, stored.current->spec, peers.clock.wall_time());
+  if (!facts) return {};
+  const DesiredNode node = desire(stored.current->spec, *facts);
+  const auto observed = observe(peers, sources.root, node);
+  return observed ? drift_of(compare(node, *observed, stored), node.config) : std::vector<Error>{};
 }
 
 }  // namespace
 
-Result<Preview> preview(const Inputs& inputs) {
+Result<Preview> preview(const Peers& peers, const Inputs& inputs, RolloutMode mode) {
   TRY(require_no_errors(inputs.diagnostics));
+  const NodeFacts facts = TRY(gather_facts(inputs, peers.clock.wall_time()));
   Preview preview;
-  preview.node = TRY(desire(inputs));
-  preview.plan = TRY(plan_for(inputs, preview.node));
-  if (preview.plan.has_pending_change()) preview.refusals = TRY(refusals(inputs.root, inputs.stored, preview.node));
+  preview.node = TRY(desire(inputs, facts));
+  preview.plan = TRY(plan_for(peers, inputs.root, preview.node, inputs.stored, mode, Scope::everything, {}));
+  if (preview.plan.makes_generation) preview.refusals = TRY(refusals(inputs.root, inputs.stored, preview.node));
   const std::optional<HeldInput>& held = inputs.stored.state.held;
-  if (held && held->fingerprint == preview.node.spec.fingerprint()) preview.held = held->reason;
+  if (held && held->is(preview.node.spec)) preview.held = held->reason;
   return preview;
 }
 
-ConfigStatus config_status_of(const Inputs& inputs) {
-  const auto seen = preview(inputs);
-  if (!seen) return {.kind = ConfigStatus::Kind::rejected, .error = seen.error(), .drift = drift_from_current(inputs)};
-  ConfigStatus standing{.drift = drift_of(seen->plan, seen->node.config)};
-  if (!seen->plan.has_pending_change()) return standing;
-  standing.kind = ConfigStatus::Kind::pending;
-  standing.summary = inputs.stored.current ? seen->plan.summary() : "nothing is applied yet";
-  standing.restarts = seen->plan.restarts();
+ConfigStatus config_status_of(const Peers& peers, const InputSources& sources, const Inputs& inputs) {
+  const auto seen = preview(peers, inputs, RolloutMode::files_only);  // The steps do not matter here.
+  if (!seen)
+    return {.kind = ConfigStatus::Kind::rejected,
+            .error = seen.error(),
+            .drift = drift_from_current(peers, sources, inputs.stored)};
+  ConfigStatus status{.drift = drift_of(seen->plan.changes, seen->node.config)};
+  if (!seen->plan.changes.has_pending_change()) return status;
+  status.kind = ConfigStatus::Kind::pending;
+  status.summary = inputs.stored.current ? seen->plan.changes.summary() : "nothing is applied yet";
+  status.restarts = seen->plan.changes.restarts();
   if (seen->held) {
-    standing.kind = ConfigStatus::Kind::rolled_back;
-    standing.error = seen->held;
+    status.kind = ConfigStatus::Kind::rolled_back;
+    status.error = seen->held;
   } else if (!seen->refusals.empty()) {
-    standing.kind = ConfigStatus::Kind::rejected;
-    standing.error = seen->refusals.front();
+    status.kind = ConfigStatus::Kind::rejected;
+    status.error = seen->refusals.front();
   }
-  return standing;
+  return status;
 }
 
 std::string_view name_of(ConfigStatus::Kind kind) {
@@ -54,12 +56,12 @@ std::string_view name_of(ConfigStatus::Kind kind) {
   return names[static_cast<std::size_t>(kind)];
 }
 
-std::string describe(const ConfigStatus& standing) {
-  const std::string_view kind = name_of(standing.kind);
-  if (standing.error) return fmt::format("{}: {}", kind, describe(*standing.error));
-  if (standing.kind == ConfigStatus::Kind::applied) return std::string(kind);
-  const std::string restarts = standing.restarts.empty() ? "nothing" : join(standing.restarts, ", ");
-  return fmt::format("{}: {} (restarts {})", kind, standing.summary, restarts);
+std::string describe(const ConfigStatus& status) {
+  const std::string_view kind = name_of(status.kind);
+  if (status.error) return fmt::format("{}: {}", kind, describe(*status.error));
+  if (status.kind == ConfigStatus::Kind::applied) return std::string(kind);
+  const std::string restarts = status.restarts.empty() ? "nothing" : join(status.restarts, ", ");
+  return fmt::format("{}: {} (restarts {})", kind, status.summary, restarts);
 }
 
 }  // namespace podstage

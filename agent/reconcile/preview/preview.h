@@ -1,6 +1,6 @@
 #pragma once
 
-#include "reconcile/plan/plan.h"
+#include "reconcile/preview/observe.h"
 
 namespace podstage {
 
@@ -13,7 +13,7 @@ struct Preview {
 };
 
 // Fails if the configuration is not valid.
-[[nodiscard]] Result<Preview> preview(const Inputs& inputs);
+[[nodiscard]] Result<Preview> preview(const Peers& peers, const Inputs& inputs, RolloutMode mode);
 
 // The operator's files, beside the generation in force.
 struct ConfigStatus {
@@ -26,9 +26,9 @@ struct ConfigStatus {
   std::vector<Error> drift;
 };
 
-[[nodiscard]] ConfigStatus config_status_of(const Inputs& inputs);
+[[nodiscard]] ConfigStatus config_status_of(const Peers& peers, const InputSources& sources, const Inputs& inputs);
 [[nodiscard]] std::string_view name_of(ConfigStatus::Kind kind);
 // "pending: kube-scheduler-arg (restarts kube-scheduler)"
-[[nodiscard]] std::string describe(const ConfigStatus& standing);
+[[nodiscard]] std::string describe(const ConfigStatus& status);
 
 }  // namespace podstage

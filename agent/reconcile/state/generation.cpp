@@ -74,7 +74,7 @@ const Daemon* NodeSpec::daemon(std::string_view name) const {
   return found == daemons.end() ? nullptr : &*found;
 }
 
-std::string NodeSpec::fingerprint() const {
+std::string NodeSpec::settings_fingerprint() const {
   Json json = spec_json_without_settings(*this);
   json["role"] = name_of(merged.role);
   for (const auto& [key, setting] : merged.settings) {
@@ -85,6 +85,25 @@ std::string NodeSpec::fingerprint() const {
   return sha256_hex(pretty_json(json));
 }
 
+std::string NodeSpec::fingerprint() const {
+  Sha256 files;
+  for (const auto& [path, digest] : mounted_files.value_or(FileDigests{})) files.update(path.native() + '\0' + digest);
+  return settings_fingerprint() + '-' + files.finish();
+}
+
+bool NodeSpec::gives_same_node(const NodeSpec& other) const {
+  const bool same_files = !mounted_files || !other.mounted_files || mounted_files == other.mounted_files;
+  return same_files && settings_fingerprint() == other.settings_fingerprint();
+}
+
+FileDigests NodeSpec::operator_files() const {
+  FileDigests files = mounted_files.value_or(FileDigests{});
+  for (const Daemon& each : daemons) {
+    for (const OperatorFile& file : each.operator_files) files[file.path] = file.digest;
+  }
+  return files;
+}
+
 void to_json(Json& json, const Generation& generation) {
   json = spec_json_without_settings(generation.spec);
   json["number"] = generation.number;
@@ -92,6 +111,7 @@ void to_json(Json& json, const Generation& generation) {
   json["reason"] = generation.reason;
   json["release_source"] = generation.spec.release_source;
   json["settings"] = generation.spec.merged;
+  if (generation.spec.mounted_files) json["mounted_files"] = *generation.spec.mounted_files;
 }
 
 void from_json(const Json& json, Generation& generation) {
@@ -105,6 +125,7 @@ void from_json(const Json& json, Generation& generation) {
   spec.host = read_host(json.at("host"));
   spec.proxies = as_environment(json.at("proxies").get<KeyValues>());
   json.at("daemons").get_to(spec.daemons);
+  if (json.contains("mounted_files")) spec.mounted_files = json["mounted_files"].get<FileDigests>();
 }
 
 }  // namespace podstage

@@ -5,6 +5,7 @@
 #include "config/host/node_config.h"
 #include "config/settings/merged_config.h"
 #include "node/daemons/daemon.h"
+#include "node/pods/pods.h"
 
 namespace podstage {
 
@@ -17,12 +18,20 @@ struct NodeSpec {
   HostFacts host;
   Environment proxies;
   std::vector<Daemon> daemons;  // In starting order.
+  // The operator's files that the pods mount. Generations from before podstage saved copies of them have no record.
+  std::optional<FileDigests> mounted_files;
 
   [[nodiscard]] NodeConfig config() const;
   // Null if the node runs no daemon of that name.
   [[nodiscard]] const Daemon* daemon(std::string_view name) const;
-  // Equal for specs that give the same node, wherever their values were written.
+  // Equal for specs that give the same node, wherever their values were written. Mounted files are left out.
+  [[nodiscard]] std::string settings_fingerprint() const;
+  // With the mounted files.
   [[nodiscard]] std::string fingerprint() const;
+  // Mounted files count only if both have a record of them.
+  [[nodiscard]] bool gives_same_node(const NodeSpec& other) const;
+  // The mounted files, and those that the daemons read.
+  [[nodiscard]] FileDigests operator_files() const;
 };
 
 // One applied change.

@@ -1,5 +1,6 @@
 #include "reconcile/state/store.h"
 
+#include "base/crypto.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "reconcile/state/stored_json.h"
@@ -124,6 +125,29 @@ Result<> Store::prune(const State& state) const {
   for (std::size_t i = 0; i + kept_generations <= others.size(); ++i) {
     TRY(remove_path(root_ / generation_path(others[i])));
   }
+  return prune_files(state);
+}
+
+Result<> Store::save_files(const NodeSpec& spec) const {
+  for (const auto& [path, digest] : spec.operator_files()) {
+    const fs::path copy = layout_.saved_files() / digest;
+    if (path_exists(root_ / copy)) continue;
+    const auto content = read_file(root_ / path);
+    if (content && sha256_hex(*content) == digest) TRY(ensure_file(root_, {copy, *content}));
+  }
+  return {};
+}
+
+Result<> Store::prune_files(const State& state) const {
+  Strings unused = TRY(list_directory(root_ / layout_.saved_files()));
+  const std::vector<int> kept = TRY(numbers(state));
+  // The newest first, which as a rule uses them all.
+  for (auto number = kept.rbegin(); number != kept.rend() && !unused.empty(); ++number) {
+    const auto generation = read_generation(*number);
+    if (!generation) return {};  // Nobody knows which copies it needs.
+    for (const auto& [path, digest] : generation->spec.operator_files()) std::erase(unused, digest);
+  }
+  for (const std::string& name : unused) TRY(remove_path(root_ / (layout_.saved_files() / name)));
   return {};
 }
 

@@ -17,6 +17,11 @@ struct ServiceRecord {
 struct HeldInput {
   std::string fingerprint;
   Error reason;
+
+  // Earlier releases recorded the settings alone.
+  [[nodiscard]] bool is(const NodeSpec& spec) const {
+    return fingerprint == spec.fingerprint() || fingerprint == spec.settings_fingerprint();
+  }
 };
 
 // state.json. Its existence means that podstage owns the data folder.
@@ -63,12 +68,16 @@ class Store {
   // Both leave an equal file untouched.
   [[nodiscard]] Result<> write(const State& state) const;
   [[nodiscard]] Result<> write(const Generation& generation) const;
-  // Removes the oldest generations beyond the number kept, but never the current one.
+  // Copies those of the operator's files that still are as `spec` records them.
+  [[nodiscard]] Result<> save_files(const NodeSpec& spec) const;
+  // Removes the oldest generations beyond the number kept, but never the current one, and the copies that only they
+  // used.
   [[nodiscard]] Result<> prune(const State& state) const;
 
  private:
   [[nodiscard]] fs::path state_path() const { return layout_.state() / "state.json"; }
   [[nodiscard]] fs::path generation_path(int number) const;
+  [[nodiscard]] Result<> prune_files(const State& state) const;
   [[nodiscard]] Result<> write_json(const fs::path& path, nlohmann::json json) const;
 
   Root root_;

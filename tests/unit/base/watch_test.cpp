@@ -12,7 +12,7 @@ namespace {
 class Watched {
  public:
   explicit Watched(const fs::path& path)
-      : watch_(must(PathWatch::start(loop_, {path}, std::chrono::milliseconds(20), [this] { ++calls_; }))) {}
+      : watch_(must(PathWatch::start(loop_, {path}, std::chrono::milliseconds(20), [this] { ++calls_; }, {}))) {}
 
   // How often the watch calls back for what has happened so far. The kernel has queued those events already.
   int calls() {

@@ -20,11 +20,13 @@ NodeConfig with_containerd(const TestNode& node, std::string_view version, std::
   NodeConfig config = node.configure(yaml);
   write_program(node, config.runtime_folder() / "bin/containerd",
                 fmt::format("containerd example.com {} abc", version));
+  for (const char* file : {"charts/a.yaml", ".extracted"}) node.write(config.runtime_folder() / file, "");
   return config;
 }
 
-Result<Daemons> daemons_of(const TestNode& node, const NodeConfig& config) {
-  return desired_daemons(node.root(), config, {}, {});
+Result<Daemons> daemons_of(const TestNode& node, const NodeConfig& config, const Registries& registries = {},
+                           const Environment& environment = {}) {
+  return render_daemons(config, TRY(gather_daemon_facts(node.root(), config)), registries, environment);
 }
 
 std::string containerd_toml(const TestNode& node, const NodeConfig& config) {
@@ -59,6 +61,14 @@ TEST_CASE("containerd's binary decides the version of its configuration", "[cont
     CHECK_THAT(containerd_toml(node, config),
                Contains("imports") && Contains("old.toml") && !Contains("oom_score = 5"));
   }
+}
+
+TEST_CASE("A containerd that does not tell its version is an error, and no guess", "[containerd]") {
+  const TestNode node;
+  const NodeConfig config = with_containerd(node, "v2.1.4");
+  const std::string script = GENERATE("not a program", "#!/bin/sh\nexit 127\n", "#!/bin/sh\necho hello\n");
+  node.write(config.runtime_folder() / "bin/containerd", script);
+  CHECK_THAT(error_of(daemons_of(node, config)), Contains("cannot tell containerd's version") && Contains("--version"));
 }
 
 TEST_CASE("Only a template that extends the base is honoured", "[containerd]") {
@@ -101,7 +111,7 @@ TEST_CASE("CONTAINERD_ variables reach containerd alone, and win", "[containerd]
   const Environment environment{
       {"HTTP_PROXY", "all"}, {"CONTAINERD_HTTP_PROXY", "own"}, {"CONTAINERD_LOG_LEVEL", "debug"}, {"RKE2_TOKEN", "x"}};
   config.proxies = proxy_variables(environment);
-  const Daemons daemons = must(desired_daemons(node.root(), config, {}, environment));
+  const Daemons daemons = must(daemons_of(node, config, {}, environment));
   const auto proxies = [](const Daemon& daemon) {
     Strings found;
     for (const auto& [name, value] : daemon.environment) {
@@ -176,8 +186,7 @@ TEST_CASE("The operator's kubelet files are copied and dropped, but never stored
 TEST_CASE("A daemon's digest changes with its own inputs alone", "[units]") {
   const TestNode node;
   const auto digests = [&](std::string_view yaml, std::string_view registries = {}) {
-    const Daemons daemons =
-        must(desired_daemons(node.root(), node.configure(yaml), parse_registries(registries, "").registries, {}));
+    const Daemons daemons = must(daemons_of(node, node.configure(yaml), parse_registries(registries, "").registries));
     must(write_daemon_files(node.root(), *daemons.containerd));
     must(write_daemon_files(node.root(), daemons.kubelet));
     return std::pair{must(inputs_digest(node.root(), *daemons.containerd)),

@@ -1,7 +1,7 @@
 #include "cluster/manifests.h"
 
 #include "base/json.h"
-#include "cluster/client.h"
+#include "cluster/objects.h"
 #include "fixture.h"
 
 namespace podstage::test {

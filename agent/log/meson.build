@@ -1,0 +1,2 @@
+sources = files('log.cpp', 'sinks.cpp')
+uses = dependency('spdlog', include_type: 'system')
