@@ -32,7 +32,7 @@ Result<ExitStatus> run_doctor(const Invocation& invocation) {
 
 Commands doctor_commands() {
   return {{.name = "doctor",
-           .summary = "Say what is wrong with the node, and how to mend it",
+           .summary = "Say what is wrong with the node, and how to fix it",
            .options = {json_option, timeout_option},
            .run = run_doctor}};
 }

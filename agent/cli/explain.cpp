@@ -86,8 +86,9 @@ std::string explanation_text(const Key& key, const std::vector<KeyStep>& steps, 
   return fmt::format(
       "{}: {}\n\n{}\n{}\n{}", key.name, description_of(key),
       chain.empty() ? "Nothing sets it.\n" : "Set by, from the weakest to the strongest:\n" + format_table(chain),
-      key.feeds == feeds::nothing ? "It has no effect, as podstage leaves its job to RKE2."
-                                  : "Read by: " + join(key.consumers(), ", "),
+      key.feeds == feeds::nothing
+          ? "It has no effect: only RKE2 does this job, so it is not done on a node that podstage owns."
+          : "Read by: " + join(key.consumers(), ", "),
       arguments.empty() ? "" : "\nEnds up in:\n" + format_table(arguments));
 }
 

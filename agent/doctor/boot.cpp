@@ -60,7 +60,7 @@ Result<std::optional<Error>> why_cloud_init_wrote_nothing(const Root& root) {
     if (const auto parsed = parse_yaml(data, user_data_path); !parsed) {
       return std::optional{Error{parsed.error().origin,
                                  "cloud-init's user data is not valid: " + parsed.error().problem,
-                                 "mend it; `cloud-init schema --system` checks it"}};
+                                 "fix it; `cloud-init schema --system` checks it"}};
     }
   }
   return cause("cloud-init's user data wrote no configuration",

@@ -20,7 +20,7 @@ Result<CheckResult> examine_config(const DoctorContext& context) {
     for (const fs::path& named : {tls.ca_file, tls.cert_file, tls.key_file}) {
       if (named.empty() || path_exists(inputs.root / named)) continue;
       result.warn({Origin{file}, fmt::format("{} does not exist, so pulls from {} fail", named, host),
-                   "put the file there, or mend its path"});
+                   "put the file there, or fix its path"});
     }
   }
   if (const auto& held = inputs.stored.state.held) {

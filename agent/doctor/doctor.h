@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "reconcile/inputs/inputs.h"
 
-// What is wrong with a node, and how to mend it. Read-only, and the same on a stock RKE2 node.
+// What is wrong with a node, and how to fix it. Read-only, and the same on a stock RKE2 node.
 namespace podstage {
 
 // From the best to the worst. Only a problem makes the command fail.

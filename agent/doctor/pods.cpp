@@ -24,7 +24,7 @@ Result<std::string> pod_defined_in(const Root& root, const fs::path& file) {
 
 std::string pod_remedy(const StaticPod& pod) {
   return fmt::format(
-      "mend what these lines name, often an item of {0}-arg; the whole log is in "
+      "fix what these lines name, often an item of {0}-arg; the whole log is in "
       "/var/log/pods/kube-system_{0}-*",
       pod.name);
 }
@@ -71,7 +71,7 @@ CheckResult judge_pod(const DoctorContext& context, const PodView& view, const s
   Health health = view.health(pod);
   if (!health.container) {
     result.fault({.problem = fmt::format("{} does not run: {}", pod.name, health.detail),
-                  .remedy = "mend the problems above, or look for its name in the kubelet's log"});
+                  .remedy = "fix the problems above, or look for its name in the kubelet's log"});
     return result;
   }
   if (health.failure == ErrorKind::interrupted) health.detail = pod.health_url + " does not answer in time";
@@ -111,7 +111,7 @@ Result<CheckResult> examine_manifests(const DoctorContext& context) {
   for (const std::string& name : names) {
     const auto pod = pod_defined_in(context.root(), folder / name);
     if (!pod) {
-      result.warn({pod.error().origin, pod.error().problem, fmt::format("mend it, or move it out of {}", folder)});
+      result.warn({pod.error().origin, pod.error().problem, fmt::format("fix it, or move it out of {}", folder)});
     } else if (const std::string& first = definers.emplace(*pod, name).first->second; first != name) {
       result.fault({Origin{folder / name},
                     fmt::format("it defines the same pod as {} ({}), and the kubelet may run either", first, *pod),

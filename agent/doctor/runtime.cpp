@@ -46,7 +46,7 @@ Result<CheckResult> examine_mounts(const DoctorContext& context) {
   for (const fs::path& folder : {context.layout().runtimes(), context.layout().bin(), fs::path("/opt/cni/bin")}) {
     TRY(require_exec_mount(context.root() / folder));
   }
-  return CheckResult{.summary = "the runtime and CNI plugins may be executed where they lie"};
+  return CheckResult{.summary = "the runtime and CNI plugins are on file systems that allow programs to run"};
 }
 
 Result<CheckResult> examine_containerd(const DoctorContext& context) {
@@ -75,7 +75,7 @@ Result<CheckResult> examine_containerd(const DoctorContext& context) {
         {vital ? Verdict::problem : Verdict::warning,
          {.problem = fmt::format("the plugin {}.{} failed to load: {}", plugin.type, plugin.id, plugin.error),
           .remedy = is_snapshotter ? "set snapshotter to one that this file system supports, or move data-dir"
-                                   : fmt::format("mend its settings in the drop-ins or template in {}",
+                                   : fmt::format("fix its settings in the drop-ins or template in {}",
                                                  context.layout().containerd_etc())}});
   }
   return result;

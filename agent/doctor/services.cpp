@@ -12,7 +12,7 @@ Result<CheckResult> examine_services(const DoctorContext& context) {
   for (const std::string& unit : {own, std::string(containerd_unit), std::string(kubelet_unit)}) {
     const UnitState state = TRY(unit_state(unit));
     const Error complaint{.problem = fmt::format("{} is {}", unit, state.text()),
-                          .remedy = fmt::format("`journalctl -xeu {}` has the whole story", unit)};
+                          .remedy = fmt::format("see `journalctl -xeu {}` for the details", unit)};
     const auto last_words = [&] { return mask_secrets(last_journal_lines(unit, 5)); };
     if (state.phase == UnitState::Phase::running) running.push_back(unit);
     if (state.phase == UnitState::Phase::exited) result.fault(complaint, last_words());

@@ -81,7 +81,9 @@ void check_each_key(ValueReader& reader, const Settings& settings) {
     if (values.empty()) continue;
     const Value& last = values.back();
     if (key.feeds == feeds::nothing) {
-      reader.report(Severity::note, key.name, "this key has no effect, as podstage leaves its job to RKE2", "");
+      reader.report(Severity::note, key.name,
+                    "this key has no effect: only RKE2 does this job, so it is not done on a node that podstage owns",
+                    "");
     }
     if (const Strings choices = split(key.choices, ',');
         !key.choices.empty() && !last.text.empty() && !has_item(choices, last.text)) {

@@ -120,7 +120,7 @@ Result<ContainerdFacts> gather_containerd_facts(const Root& root, const NodeConf
   const int major =
       TRY(known ? containerd_major(binary, status->st_size, config, written) : likely_major(root, layout, written));
 
-  ContainerdFacts facts;
+  ContainerdFacts facts{.is_assumed = !known};
   facts.first_line =
       known ? version_comment(config, major, status->st_size) : fmt::format("{}.\n", generated_by_podstage);
   // As in RKE2, a template of version 2 alone selects that version.

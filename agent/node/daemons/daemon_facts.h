@@ -28,6 +28,7 @@ struct ContainerRuntime {
 
 struct ContainerdFacts {
   int version = 3;         // Of the configuration.
+  bool is_assumed = true;  // The runtime was not unpacked yet, so its binary could not be asked.
   std::string first_line;  // A comment that remembers what the binary said of its version.
   std::optional<TextFile> extended_template;
   std::vector<TextFile> drop_ins;

@@ -97,12 +97,14 @@ Result<Plan> Change::plan(const DesiredNode& node, const StoredState& stored) co
 
 Result<> Change::prepare() {
   plan_ = TRY(plan(node_, stored_));
-  if (plan_.prepare.empty()) return {};
   TRY(without_component(Executor(tools_, node_).run(plan_.prepare)));
-  // containerd's configuration depends on its binary, which may be there only now.
-  if (auto& source = target_.source) {
+  // containerd's configuration depends on its binary. The stager may have brought that even before the plan was made.
+  auto& source = target_.source;
+  if (source && source->facts.daemons.containerd && source->facts.daemons.containerd->is_assumed) {
     source->facts.daemons = TRY(gather_daemon_facts(tools_.root(), node_.config));
     target_.node = TRY(desire(source->inputs, source->facts));
+  } else if (plan_.prepare.empty()) {
+    return {};
   }
   plan_ = TRY(plan(node_, stored_));
   return {};
@@ -180,7 +182,7 @@ std::string Change::summary() const {
     return fmt::format("generation {} applied in {}: {}", number, took_.text(), stored_.current->reason);
   if (plan_.changes.empty() || scope_ == Scope::background)
     return fmt::format("generation {} is in place; nothing has changed", number);
-  return fmt::format("generation {} is in place again: {}", number, plan_.changes.summary());
+  return fmt::format("generation {} stays in place; renewed or restored: {}", number, plan_.changes.summary());
 }
 
 PassOutcome Change::keep(const JudgedFault& judged) const {

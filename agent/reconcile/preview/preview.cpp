@@ -39,7 +39,8 @@ ConfigStatus config_status_of(const Peers& peers, const InputSources& sources, c
   ConfigStatus status{.drift = drift_of(seen->plan.changes, seen->node.config)};
   if (!seen->plan.changes.has_pending_change()) return status;
   status.kind = ConfigStatus::Kind::pending;
-  status.summary = inputs.stored.current ? seen->plan.changes.summary() : "nothing is applied yet";
+  status.summary = inputs.stored.current ? seen->plan.changes.summary()
+                                         : "nothing is applied yet; start the service, or run `podstage apply`";
   status.restarts = seen->plan.changes.restarts();
   if (seen->held) {
     status.kind = ConfigStatus::Kind::rolled_back;
@@ -60,8 +61,8 @@ std::string describe(const ConfigStatus& status) {
   const std::string_view kind = name_of(status.kind);
   if (status.error) return fmt::format("{}: {}", kind, describe(*status.error));
   if (status.kind == ConfigStatus::Kind::applied) return std::string(kind);
-  const std::string restarts = status.restarts.empty() ? "nothing" : join(status.restarts, ", ");
-  return fmt::format("{}: {} (restarts {})", kind, status.summary, restarts);
+  if (status.restarts.empty()) return fmt::format("{}: {}", kind, status.summary);
+  return fmt::format("{}: {} (restarts {})", kind, status.summary, join(status.restarts, ", "));
 }
 
 }  // namespace podstage

@@ -1,9 +1,9 @@
 #include <set>
 
 #include "base/json.h"
-#include "fixture.h"
 #include "node/pki/worker.h"
 #include "node/pki/x509.h"
+#include "support/test_node.h"
 
 namespace podstage::test {
 namespace {

@@ -2,8 +2,8 @@
 
 #include "base/json.h"
 #include "base/yaml/yaml.h"
-#include "fixture.h"
 #include "images/registry/registries.h"
+#include "support/test_node.h"
 
 namespace podstage::test {
 namespace {

@@ -1,1 +1,5 @@
-sources = files('credentials_test.cpp', 'daemons_test.cpp', 'manifests_test.cpp', 'preflight_test.cpp')
+sources = files(
+  'credentials_test.cpp',
+  'daemons_test.cpp',
+  'preflight_test.cpp',
+)

@@ -1,8 +1,8 @@
 #include "node/preflight/preflight.h"
 
 #include "base/text.h"
-#include "fixture.h"
 #include "node/preflight/rke2.h"
+#include "support/test_node.h"
 
 namespace podstage::test {
 namespace {

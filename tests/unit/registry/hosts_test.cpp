@@ -1,7 +1,7 @@
 #include "images/registry/hosts.h"
 
-#include "../support/checks.h"
-#include "../support/scratch.h"
+#include "support/checks.h"
+#include "support/scratch.h"
 
 namespace podstage::test {
 namespace {

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <thread>
 
-#include "../support/checks.h"
+#include "support/checks.h"
 
 namespace podstage::test {
 

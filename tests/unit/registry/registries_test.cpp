@@ -1,9 +1,9 @@
 #include "images/registry/registries.h"
 
-#include "../support/checks.h"
-#include "../support/scratch.h"
 #include "base/text.h"
 #include "images/registry/endpoint.h"
+#include "support/checks.h"
+#include "support/scratch.h"
 
 namespace podstage::test {
 namespace {

@@ -1,8 +1,8 @@
 #include "images/registry/routes.h"
 
-#include "../support/checks.h"
 #include "images/registry/keychain.h"
 #include "images/registry/session.h"
+#include "support/checks.h"
 
 namespace podstage::test {
 namespace {

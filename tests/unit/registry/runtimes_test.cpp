@@ -4,10 +4,10 @@
 #include <archive_entry.h>
 #include <rapidcheck.h>
 
-#include "../support/checks.h"
-#include "../support/scratch.h"
 #include "base/files.h"
 #include "base/process.h"
+#include "support/checks.h"
+#include "support/scratch.h"
 
 namespace podstage::test {
 namespace {

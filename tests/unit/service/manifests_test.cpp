@@ -2,7 +2,7 @@
 
 #include "base/json.h"
 #include "cluster/objects.h"
-#include "fixture.h"
+#include "support/test_node.h"
 
 namespace podstage::test {
 namespace {

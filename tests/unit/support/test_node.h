@@ -1,8 +1,8 @@
 #pragma once
 
-#include "../support/checks.h"
-#include "../support/scratch.h"
 #include "config/host/node_config.h"
+#include "support/checks.h"
+#include "support/scratch.h"
 
 namespace podstage::test {
 

@@ -1,0 +1,5 @@
+sources = files(
+  'cluster_tasks_test.cpp',
+  'manifests_test.cpp',
+  'service_test.cpp',
+)
