@@ -129,6 +129,7 @@ def test_a_runtime_that_an_operator_installs_is_added_when_containerd_gets_sighu
         hardened.run("rm", program)
 
 
+@pytest.mark.deep
 @pytest.mark.stage(Stage.SHAKEN)
 def test_the_api_server_comes_back_on_the_last_good_content_of_its_files(server):
     policy, authority = "/etc/rancher/rke2/audit.yaml", "/etc/rancher/rke2/oidc.crt"

@@ -89,7 +89,9 @@ def test_each_tools_archive_gives_what_ctr_gives(made, path):
         assert_same_as_ctr(node, files, Path(scratch))
 
 
-@pytest.mark.parametrize("programs", [kubernetes.daemons, kubernetes.containerd_2], ids=["1.7", "2"])
+@pytest.mark.parametrize(
+    "programs", [pytest.param(kubernetes.daemons, marks=pytest.mark.deep), kubernetes.containerd_2], ids=["1.7", "2"]
+)
 def test_the_image_tests_pass_on_containerd(programs):
     tests = [SOURCE / "tests/integration" / name for name in ("test_images.py", "test_image_lists.py")]
     environment = {"CONTAINERD": str(programs()), "PODSTAGE": str(PODSTAGE), "CI": os.environ.get("CI", "")}

@@ -4,6 +4,7 @@
 
 #include "base/thread_pool.h"
 #include "images/import/target.h"
+#include "images/preload/preload.h"
 #include "oci/names.h"
 #include "peers/containerd/content.h"
 

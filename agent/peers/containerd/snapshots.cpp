@@ -1,5 +1,6 @@
 #include "peers/containerd/snapshots.h"
 
+#include "base/handle.h"
 #include "diff.grpc.pb.h"
 #include "peers/containerd/channel.h"
 #include "peers/containerd/content.h"

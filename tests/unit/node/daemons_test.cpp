@@ -1,6 +1,7 @@
 #include "node/daemons/daemons.h"
 
 #include "base/json.h"
+#include "base/text.h"
 #include "base/yaml/yaml.h"
 #include "images/registry/registries.h"
 #include "support/test_node.h"
