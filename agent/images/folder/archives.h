@@ -9,7 +9,7 @@ namespace podstage {
 struct Archive {
   ArchiveFile file;
   std::size_t place = 0;  // From 1. The highest wins a tag.
-  ArchiveRecord record;   // Perhaps of an earlier file with this name.
+  ArchiveRecord record;   // It may describe an earlier file with this name.
   // The images that it names, if known without reading it all.
   std::optional<std::vector<NamedImage>> names;
 

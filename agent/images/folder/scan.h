@@ -32,7 +32,7 @@ struct ListFile {
 };
 
 struct ImageFolder {
-  // Those that RKE2 would ignore, then the rest in its order: breadth first, by name. A tag belongs to the last.
+  // Those that RKE2 would ignore, then the rest in its order: breadth first, by name. The last one wins a tag.
   std::vector<ArchiveFile> archives;
   std::vector<ListFile> lists;
   std::vector<Error> unreadable;  // Files and folders whose content is unknown.

@@ -66,7 +66,7 @@ Result<> ArchiveReader::read_blob(const TarEntry& entry, TarReader& reader) {
 Result<bool> ArchiveReader::reuse(const std::string& digest, std::uint64_t size, std::string_view head) {
   if (digest.empty()) return false;
   if (spool_.borrow(digest, size)) return true;
-  const bool is_document = trim(head).starts_with('{');  // Those are read from the spool.
+  const bool is_document = trim(head).starts_with('{');  // JSON is read from the spool.
   if (is_document || !TRY(hooks_.is_stored(digest, size))) return false;
   spool_.keep({.digest = digest, .size = size});
   return true;

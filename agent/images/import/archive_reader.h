@@ -31,7 +31,7 @@ class ArchiveReader {
 
   // Returns when all is hashed, or after a failure.
   void read(TarReader& reader, ProgressMeter& progress, std::uint64_t file_size, const std::stop_token& stop);
-  // Afterwards.
+  // Valid once read() has returned.
   [[nodiscard]] const ArchiveIndex& index() const { return index_; }
 
  private:

@@ -15,7 +15,7 @@ BlobUploader::Item& BlobUploader::item(const std::string& key) {
 Result<bool> BlobUploader::hold(const std::string& digest, std::uint64_t size) {
   if (!TRY(find_blob(lease_->client(), digest))) return false;
   TRY(lease_->hold_blob(digest));
-  // The collector may have been quicker.
+  // containerd's garbage collector may have removed the blob meanwhile.
   const auto stored = TRY(find_blob(lease_->client(), digest));
   return stored && stored->size == size;
 }

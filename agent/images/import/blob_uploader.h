@@ -16,9 +16,9 @@ class BlobUploader {
   [[nodiscard]] Result<bool> hold(const std::string& digest, std::uint64_t size);
   // Stores this platform's layers.
   [[nodiscard]] Result<> store_layers(const NamedImage& image, const ImageContent& content);
-  // That, and then unpacks them. False if it has left that to containerd.
+  // Stores the layers and unpacks them. False if it has left the unpacking to containerd.
   [[nodiscard]] Result<bool> add_layers(const NamedImage& image, const ImageContent& content);
-  // That, and then all its other blobs.
+  // Stores and unpacks the layers, and then stores the image's other blobs.
   [[nodiscard]] Result<> add_image(const NamedImage& image, const ImageContent& content);
   // Whether that much more leaves the free space clear of the kubelet's eviction threshold.
   [[nodiscard]] bool has_room(std::uint64_t bytes) const;

@@ -48,7 +48,7 @@ class ArchiveImport {
     abort_.request_stop();
   }
 
-  // This one leaves the other images alone.
+  // This failure affects only its own image.
   void note_image(const NamedImage& image, const Result<>& step) {
     if (step) return;
     const std::scoped_lock lock(mutex_);

@@ -49,7 +49,7 @@ Result<bool> Pins::pin(const NamedImage& image, Place place) {
     const bool is_right = record != records_.end() && record->second.target.digest == image.target.digest &&
                           has_labels(record->second.labels, pin_labels);
     if (is_right || (place.first == 0 && pinned_.contains(name))) continue;
-    // The labels come first, so a record that is right vouches for them.
+    // The labels are written before the record, so a correct record shows that they are there.
     if (std::set<std::string> seen; !std::exchange(changed, true)) {
       TRY(label_sources(image.target.digest, source_labels(image.reference, extra_registries_), seen));
     }

@@ -30,13 +30,13 @@ class Pins {
   [[nodiscard]] Result<Adopted> adopt_pulled(const Reference& image);
 
   [[nodiscard]] bool is_pinned(const Reference& image) const;
-  // Aliases aside.
+  // Aliases are not counted.
   [[nodiscard]] std::size_t count() const;
   // Unpins what nobody has claimed. Returns those names, without digest aliases.
   [[nodiscard]] Result<Strings> release_unclaimed();
 
  private:
-  // From an archive, then not an alias, then the place: the highest wins.
+  // An archive beats a pull, a real name beats an alias, and a later place beats an earlier one.
   using Right = std::tuple<bool, bool, Place>;
 
   Strings won_names(const NamedImage& image, Place place);

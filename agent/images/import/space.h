@@ -10,7 +10,7 @@ struct DiskSpace {
   std::uint64_t capacity = 0;
   std::uint64_t available = 0;
 
-  // What an import leaves alone.
+  // The room that an import keeps free.
   [[nodiscard]] std::uint64_t reserve() const;
 };
 

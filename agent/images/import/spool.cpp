@@ -11,7 +11,7 @@ namespace podstage {
 Result<> GrowingFile::append(std::string_view bytes) {
   TRY(write_all(output_.get(), bytes, path_));
   const std::uint64_t written = written_ + bytes.size();
-  // The disk starts early, so that little is left to wait for when the blob is synced.
+  // Has the kernel start writing now, so that the later sync has little to wait for.
   if (lasting_ && written - flushed_ >= 8 * mib) {
     ::sync_file_range(output_.get(), static_cast<off_t>(std::exchange(flushed_, written)), 0, SYNC_FILE_RANGE_WRITE);
   }

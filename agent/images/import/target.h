@@ -26,7 +26,7 @@ class ImportTarget {
   [[nodiscard]] Result<> open();
   [[nodiscard]] bool is_open() const { return is_open_; }
 
-  // The rest is for when it is open.
+  // The methods below need an open target.
   [[nodiscard]] const Containerd& containerd() const { return open_->containerd; }
   [[nodiscard]] Pins& pins() { return open_->pins; }
   // Calls on_image for each needed image that has been pinned since.

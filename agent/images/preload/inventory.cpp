@@ -54,7 +54,7 @@ class InventoryBuilder {
     } else if (const Result<> read = archive.read_names(search == Search::quick, stop); !read) {
       return inventory_.unreadable.push_back(about_file(name, read.error()));
     } else if (const auto reader = TarReader::open(archive.file.path, stop)) {
-      // Once as blobs, and once unpacked.
+      // An image takes room twice: as blobs, and unpacked.
       inventory_.bytes_to_import += 2 * likely_size(*reader, archive.file.stamp.size);
     }
     if (!archive.names) return inventory_.unread.push_back(name);

@@ -28,7 +28,7 @@ class PreloadPass {
         archives_(match_archives(folder_, before_)) {}
 
   Result<PreloadReport> run() {
-    TRY(remove_path(target_.spool_folder()));  // What a crash left.
+    TRY(remove_path(target_.spool_folder()));  // A crashed import may have left it.
     for (Archive& archive : archives_) {
       if (archive.is_recorded()) continue;
       std::ignore = archive.read_names(/*head_only=*/true, target_.stop);  // The import will say what is wrong.

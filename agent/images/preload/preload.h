@@ -20,7 +20,7 @@ struct PreloadFailure {
   enum class Source { archive, list, pull, bookkeeping };
   Source source;
   Error error;
-  std::optional<Reference> image;  // Of a pull.
+  std::optional<Reference> image;  // Set if a pull has failed.
   bool operator==(const PreloadFailure&) const = default;
 };
 

@@ -129,7 +129,7 @@ Result<std::optional<PrivateContainerd>> PrivateContainerd::start_if_needed(cons
                                                                             const std::stop_token& stop) {
   const auto running = Containerd::connect(root / config.runtime_socket(), stop, {.timeout = std::chrono::seconds(30)});
   if (running) return std::optional<PrivateContainerd>{};
-  // One that hangs still has the data folder.
+  // A containerd that hangs still locks the data folder.
   if (!config.owns_containerd() || stop.stop_requested() || running.error().kind == ErrorKind::timed_out) {
     return fail(running.error());
   }

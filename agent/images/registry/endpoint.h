@@ -18,7 +18,7 @@ inline constexpr std::string_view docker_hub_host = "registry-1.docker.io";
 // `host` is a URL's, without the port.
 [[nodiscard]] bool is_loopback_host(std::string_view host);
 
-// Under any of its three names.
+// Docker Hub has three host names.
 [[nodiscard]] bool is_docker_hub(std::string_view host);
 
 // The `configs` entry for a host, by any of Docker Hub's names too, but not "*". Null if there is none.

@@ -172,7 +172,7 @@ class Pull {
       if (const auto status = stat_path(job_.folder / name)) held += status->st_size;
     }
     TRY(make_directories(job_.folder.parent_path()));
-    std::error_code unknown;  // Then `available` is the largest number.
+    std::error_code unknown;  // On an error, `available` is the largest number.
     if (total_ <= held || total_ - held <= fs::space(job_.folder.parent_path(), unknown).available) return {};
     return os_failure(ENOSPC, fmt::format("store {} in {}", format_bytes(total_), job_.folder));
   }

@@ -111,7 +111,7 @@ class RegistriesReader {
     }
   }
 
-  // It names a folder too, so nothing else may pass.
+  // The name also becomes a folder's name, so no other character is allowed.
   std::optional<std::string> registry_name(const YamlPair& entry) {
     static const RE2 pattern(
         R"((?i)\s*(https?://)?((?:[a-z0-9][\w.-]{0,240}|\[[0-9a-f:.]{2,45}\])(?::\d{1,5})?)/?\s*)");

@@ -15,7 +15,7 @@ using Fingerprints = std::map<std::string, std::string>;
 [[nodiscard]] Result<Fingerprints> extract_layers(const std::vector<fs::path>& layers, const fs::path& folder,
                                                   const std::stop_token& stop);
 
-// Of what is at `path` now.
+// The fingerprint of what is at `path` now.
 [[nodiscard]] Result<std::string> fingerprint_of(const fs::path& path);
 
 }  // namespace podstage

@@ -34,7 +34,7 @@ Result<> pull_runtime(const Root& root, const NodeConfig& config, const Registri
                     .folder = root / runtimes.download_folder(),
                     .reporter = reporter};
   const PulledImage pulled = TRY(pull_layers(job, stop));
-  // Before the unpacking, after which no pass comes here again.
+  // Written before the unpacking, because no pass comes here once the runtime is complete.
   const ManagedFile list{.path = config.layout().images() / "runtime-image.txt",
                          .content = job.image.qualified() + "\n",
                          .mode = 0644,

@@ -37,7 +37,7 @@ Result<Containerd> Containerd::connect(const fs::path& socket, const std::stop_t
       if (error.remedy.empty()) error.remedy = "start containerd, or correct container-runtime-endpoint if it is set";
       return containerd;
     }
-    // Often at first, as containerd starts within a tenth of a second.
+    // Tries often at first, as containerd starts within a tenth of a second.
     using namespace std::chrono_literals;
     TRY(pause_for(std::clamp<Duration>(waited.elapsed() / 10, 5ms, 1s), stop));
   }
