@@ -31,11 +31,9 @@ void ClusterTasks::wake() {
 void ClusterTasks::begin_round() {
   std::exchange(round_, {}).request_stop();
   told_.clear();
-  for (Task& task : tasks_) {
-    task.report.reset();
-    if (!task.thread.joinable())
-      task.thread = std::jthread([this, &task](const std::stop_token& stop) { work(task, stop); });
-  }
+  for (Task& task : tasks_) task.report.reset();
+  if (!threads_.empty()) return;
+  for (Task& task : tasks_) threads_.emplace_back([this, &task](const std::stop_token& stop) { work(task, stop); });
 }
 
 void ClusterTasks::work(Task& task, const std::stop_token& stop) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <list>
 #include <thread>
 
 #include "base/report.h"
@@ -30,7 +29,6 @@ class ClusterTasks {
   struct Task {
     Kind kind;
     std::optional<ClusterReport> report;  // Of the present round.
-    std::jthread thread;
   };
 
   void work(Task& task, const std::stop_token& stop);
@@ -51,7 +49,8 @@ class ClusterTasks {
   std::stop_source round_;   // Fires when the tasks are to begin anew.
   std::vector<Error> told_;  // In this round.
   std::string total_;
-  std::list<Task> tasks_;
+  std::vector<Task> tasks_;
+  std::vector<std::jthread> threads_;  // Last: each reads all the tasks, so all must end first.
 };
 
 }  // namespace podstage

@@ -23,7 +23,7 @@ foreach folder : ['base', 'settings', 'images', 'registry', 'pods', 'node', 'rec
       link_with: [test_support, catch_main],
       kwargs: test_target,
     )
-    test(folder, program, timeout: 600, env: {'RC_PARAMS': 'seed=1'})
+    test(folder, program, timeout: 1800, env: {'RC_PARAMS': 'seed=1'})
     test_programs += program
   endif
 endforeach

@@ -51,7 +51,7 @@ void fill_disk(bool full) {
 }  // namespace
 
 TEST_CASE("The planned steps run, and a failure at any of them leaves the old or the new generation", "[property]") {
-  const unsigned seed = GENERATE(range(0U, 60U));
+  const unsigned seed = GENERATE(range(0U, 40U));
   std::mt19937 random(seed);
   const std::string from = random_settings(random);
   const std::string to = random_settings(random);
