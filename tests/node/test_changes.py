@@ -88,6 +88,7 @@ def test_a_bad_api_server_argument_is_rolled_back_and_the_api_answers_again(serv
     server.wait_healthy()
 
 
+@pytest.mark.deep
 def test_the_cluster_sees_a_label_only_once_its_change_is_committed(server):
     def labels():
         return server.get("node", server.name)["metadata"]["labels"]
@@ -101,6 +102,7 @@ def test_the_cluster_sees_a_label_only_once_its_change_is_committed(server):
     assert "example.org/tried" not in labels()
 
 
+@pytest.mark.deep
 def test_a_kubelet_file_may_move_the_health_port(server):
     drop_in = f"{DATA}/agent/etc/kubelet.conf.d/50-port.conf"
     header = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"

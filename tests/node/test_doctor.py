@@ -54,6 +54,7 @@ def test_a_pod_that_keeps_restarting_is_quoted_without_the_api_server(server):
     assert "kube-apiserver is not healthy" in said
 
 
+@pytest.mark.deep
 def test_a_pod_that_is_healthy_between_its_restarts(hardened):
     def proxy():
         return next(pod for pod in hardened.report("status")["pods"] if pod["name"] == "kube-proxy")
