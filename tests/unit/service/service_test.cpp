@@ -1,5 +1,7 @@
 #include "service/service.h"
 
+#include <fstream>
+
 #include "base/lock.h"
 #include "node/pki/worker.h"
 #include "service/control.h"
@@ -31,6 +33,10 @@ class RunningService {
   [[nodiscard]] bool reaches(ServiceState state) const {
     return eventually([&] { return std::ranges::count(rows_.get(), state, &Transition::next) > 0; });
   }
+  [[nodiscard]] bool has_left(ServiceState state) const {
+    const std::vector<Transition> rows = rows_.get();
+    return !rows.empty() && rows.back().next != state;
+  }
   [[nodiscard]] bool has_taken(ServiceState state, ServiceEvent event) const {
     return std::ranges::any_of(rows_.get(), [&](auto& row) { return row.state == state && row.event == event; });
   }
@@ -55,6 +61,13 @@ constexpr std::string_view with_policy = "audit-policy-file: /etc/audit.yaml";
 void install_nvidia(const FakeNode& node) {
   node.write(nvidia, "");
   fs::permissions(node / nvidia, fs::perms::owner_all);
+}
+
+void save_unchanged(const FakeNode& node, const fs::path& file) {
+  const bool exists = node.has(file);
+  if (!exists) node.write(file, "");
+  std::ofstream(node / file, std::ios::app).close();
+  if (!exists) node.remove(file);
 }
 
 // Saving this file raises the event.
@@ -106,9 +119,9 @@ TEST_CASE("Each row of the state table is reached, and a reload then brings the 
   if (event == request_arrived)
     asker = std::jthread([&](const std::stop_token& stop) { std::ignore = service.reload(stop); });
   const auto taken = [&] { return service.has_taken(row.state, row.event); };
-  // The watch on a file begins a moment after the state.
+  // The watch on a file begins a moment after the state, and a folder that the service makes can wake it in between.
   const bool reached = eventually([&] {
-    if (file) node.write(*file, node.has(*file) ? node.read(*file) : "");
+    if (file && !service.has_left(row.state)) save_unchanged(node, *file);
     return eventually(taken, 700ms);
   });
   INFO(service.journal());
