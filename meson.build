@@ -1,7 +1,6 @@
 project(
   'podstage',
   'cpp',
-  version: '0.1.0',
   license: 'Apache-2.0',
   meson_version: '>= 1.0',
   # One translation unit for each folder builds several times faster than one for each file.
@@ -25,7 +24,7 @@ endforeach
 subdir('config')
 subdir('proto')
 subdir('agent')
-podstage = executable('podstage', agent_main, dependencies: agent, install: true)
+podstage = executable('podstage', agent_main, dependencies: agent, install: true, override_options: ['unity=off'])
 subdir('systemd')
 subdir('packaging')
 if get_option('tests')

@@ -27,12 +27,14 @@ custom_target(
   install_dir: mandir / 'man8',
 )
 install_data('podstage-stop-pods', install_dir: get_option('bindir'))
-install_data('after-upgrade')
+install_data('after-upgrade', 'before-removal')
+install_subdir('ansible', install_dir: datadir / 'podstage')
+install_subdir('../docs', strip_directory: true, install_dir: datadir / 'doc/podstage/manual')
 install_subdir(
   '../config',
   strip_directory: true,
   exclude_directories: ['examples'],
-  exclude_files: ['config.schema.json', 'kubernetes-flags.tsv', 'meson.build', 'releases.tsv'],
+  exclude_files: ['config.schema.json', 'meson.build', 'program-names.tsv', 'releases.tsv'],
   install_dir: datadir / 'doc/podstage/examples',
 )
 install_subdir('../config/examples', install_dir: datadir / 'doc/podstage')

@@ -4,7 +4,10 @@ protoc += '--plugin=protoc-gen-grpc=' + find_program('grpc_cpp_plugin').full_pat
 
 generated_headers = []
 generated_sources = []
-foreach name : ['types', 'content', 'cri', 'diff', 'events', 'images', 'introspection', 'leases', 'snapshots', 'version']
+foreach name : [
+  'types', 'content', 'cri', 'diff', 'events', 'images', 'introspection', 'leases', 'snapshots', 'version',
+  'etcd', 'raft',
+]
   generated = custom_target(
     input: f'@name@.proto',
     output: [f'@name@.pb.h', f'@name@.grpc.pb.h', f'@name@.pb.cc', f'@name@.grpc.pb.cc'],

@@ -2,9 +2,11 @@ install_data(
   'podstage-agent.service',
   'podstage-containerd.service',
   'podstage-kubelet.service',
+  'podstage-link.service',
   'podstage-preload-watch.service',
   'podstage-preload.service',
   'podstage-server.service',
+  'podstage-supervisor.service',
   install_dir: 'lib/systemd/system',
 )
 install_data('podstage.catalog', install_dir: 'lib/systemd/catalog')

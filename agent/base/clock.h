@@ -24,7 +24,7 @@ class Stopwatch {
 
 // What long work returns when its stop token fires.
 [[nodiscard]] inline Failure interrupted() {
-  return fail(ErrorKind::interrupted, "interrupted", "the next run finishes the job");
+  return fail(ErrorKind::interrupted, "interrupted", "run it again, and it continues where it stopped");
 }
 
 // The pause between two attempts; it ends early, and fails, when a stop is requested.

@@ -15,6 +15,11 @@ Environment process_environment() {
   return environment;
 }
 
+std::string value_of(const Environment& environment, std::string_view name) {
+  const auto found = std::ranges::find(environment, name, &Variable::name);
+  return found != environment.end() ? found->value : "";
+}
+
 Environment overlay(Environment base, const Environment& overrides) {
   for (const Variable& variable : overrides) {
     const auto found = std::ranges::find(base, variable.name, &Variable::name);

@@ -14,6 +14,8 @@ struct Variable {
 using Environment = std::vector<Variable>;
 
 [[nodiscard]] Environment process_environment();
+// Empty if it is not set.
+[[nodiscard]] std::string value_of(const Environment& environment, std::string_view name);
 // `base`, with each variable of `overrides` replaced in place or added at the end.
 [[nodiscard]] Environment overlay(Environment base, const Environment& overrides);
 

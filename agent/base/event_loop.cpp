@@ -1,6 +1,7 @@
 #include "base/event_loop.h"
 
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 
 #include <system_error>
 
@@ -79,6 +80,23 @@ ReadWatch::ReadWatch(EventLoop& loop, int descriptor, Callback callback) : callb
   sd_event_source* source = nullptr;
   require_sd(sd_event_add_io(loop.get(), &source, descriptor, EPOLLIN, on_input, &callback_));
   source_.reset(source);
+}
+
+ClockWatch::ClockWatch(EventLoop& loop, Callback callback)
+    : timer_(::timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK)),
+      watch_(loop, timer_.get(), [this, callback = std::move(callback)] {
+        const Duration before = offset_;
+        arm();
+        if (std::chrono::abs(offset_ - before) > std::chrono::minutes(10)) callback();
+      }) {
+  arm();
+}
+
+// The timer never expires, but the kernel cancels it when the clock is set.
+void ClockWatch::arm() {
+  const itimerspec never{.it_value = {.tv_sec = std::numeric_limits<time_t>::max()}};
+  ::timerfd_settime(timer_.get(), TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &never, nullptr);
+  offset_ = WallClock::now().time_since_epoch() - SteadyClock::now().time_since_epoch();
 }
 
 }  // namespace podstage

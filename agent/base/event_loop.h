@@ -69,4 +69,17 @@ class ReadWatch {
   EventSource source_;
 };
 
+// Calls back when the clock has been set by more than ten minutes, in either direction.
+class ClockWatch {
+ public:
+  ClockWatch(EventLoop& loop, Callback callback);
+
+ private:
+  void arm();
+
+  Fd timer_;
+  Duration offset_{};  // Between the clock and the time since the boot.
+  ReadWatch watch_;
+};
+
 }  // namespace podstage

@@ -40,23 +40,36 @@ Result<std::optional<std::string>> read_if_present(const fs::path& path, std::si
   const Fd file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
   if (!file && (errno == ENOENT || errno == ENOTDIR)) return std::optional<std::string>{};
   if (!file || ::fcntl(file.get(), F_SETFL, 0) != 0) return path_failure("read", path);
+  return read_all(file, path, limit);
+}
+
+Result<std::string> read_all(const Fd& file, const fs::path& name, std::size_t limit) {
   std::string content;
   std::array<char, 64 * kib> buffer;
   while (const ssize_t count = TEMP_FAILURE_RETRY(::read(file.get(), buffer.data(), buffer.size()))) {
-    if (count < 0) return path_failure("read", path);
+    if (count < 0) return path_failure("read", name);
     content.append(buffer.data(), static_cast<std::size_t>(count));
     if (content.size() > limit) {
-      return fail_at({path}, fmt::format("the file is larger than the limit of {} KiB", limit / kib),
+      return fail_at({name}, fmt::format("the file is larger than the limit of {} KiB", limit / kib),
                      "check that this is the file you meant, or make it smaller");
     }
   }
-  return std::optional{std::move(content)};
+  return content;
 }
 
 Result<std::string> read_file(const fs::path& path, std::size_t limit) {
   auto content = TRY(read_if_present(path, limit));
   if (!content) return os_failure(ENOENT, fmt::format("read {}", path));
   return std::move(*content);
+}
+
+Result<> read_pieces(const Fd& file, const fs::path& name, const std::function<Result<>(std::string_view)>& take) {
+  std::string piece(mib, '\0');
+  while (const ssize_t count = TEMP_FAILURE_RETRY(::read(file.get(), piece.data(), piece.size()))) {
+    if (count < 0) return path_failure("read", name);
+    TRY(take({piece.data(), static_cast<std::size_t>(count)}));
+  }
+  return {};
 }
 
 Result<Strings> list_directory(const fs::path& path) {
@@ -94,6 +107,8 @@ Result<> write_file(const fs::path& path, std::string_view content, const WriteO
   discard.dismiss();
   return {};
 }
+
+Result<> remove_unfinished(const fs::path& path) { return unlink_if_present(temporary_for(path, {})); }
 
 Result<> replace_symlink(const fs::path& link, const fs::path& target) {
   const fs::path temporary = temporary_for(link, {});

@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <functional>
+
 #include "base/handle.h"
 #include "base/result.h"
 
@@ -33,6 +35,11 @@ struct WriteOptions {
 // A file larger than `limit` is refused.
 [[nodiscard]] Result<std::string> read_file(const fs::path& path, std::size_t limit = 16 * mib);
 [[nodiscard]] Result<std::optional<std::string>> read_if_present(const fs::path& path, std::size_t limit = 16 * mib);
+// The rest of an open file. `name` is for the error message.
+[[nodiscard]] Result<std::string> read_all(const Fd& file, const fs::path& name, std::size_t limit = 16 * mib);
+// Gives the rest of an open file to `take`, piece by piece.
+[[nodiscard]] Result<> read_pieces(const Fd& file, const fs::path& name,
+                                   const std::function<Result<>(std::string_view)>& take);
 // Names in byte order. A missing folder is an empty one.
 [[nodiscard]] Result<Strings> list_directory(const fs::path& path);
 
@@ -40,6 +47,8 @@ struct WriteOptions {
 [[nodiscard]] Result<> write_all(int descriptor, std::string_view bytes, const fs::path& name);
 // Readers see the old file or the new one, also after a crash. The folder must exist.
 [[nodiscard]] Result<> write_file(const fs::path& path, std::string_view content, const WriteOptions& options = {});
+// Removes what a crash in write_file() has left, for a file that the next pass may not write again.
+[[nodiscard]] Result<> remove_unfinished(const fs::path& path);
 [[nodiscard]] Result<> replace_symlink(const fs::path& link, const fs::path& target);
 [[nodiscard]] Result<> rename_synced(const fs::path& from, const fs::path& to);
 // The last folder gets `mode` and missing parents 0755, whatever the umask. Existing ones are left as they are.

@@ -4,22 +4,44 @@
 
 namespace podstage {
 
-Result<Json> parse_json(std::string_view text, const std::string& name) {
+namespace {
+
+// Before the parser sees it: with a callback to do this, it takes quadratic time.
+Result<> check_size(std::string_view text, const std::string& name) {
   constexpr int deepest = 100;
-  const auto limit_depth = [](int depth, Json::parse_event_t, const Json&) {
-    if (depth > deepest) throw std::length_error("nesting");
-    return true;
-  };
+  constexpr int most_values = 2'000'000;
+  int depth = 0;
+  int values = 0;
+  bool in_string = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (letter == '"') in_string = !in_string;
+    if (letter == '\\') ++at;
+    if (in_string) continue;
+    const bool opens = letter == '[' || letter == '{';
+    if (letter == ']' || letter == '}') --depth;
+    if (opens && ++depth > deepest) {
+      return fail_at({name}, fmt::format("JSON nested deeper than the limit of {} levels", deepest));
+    }
+    if ((opens || letter == ',') && ++values > most_values) {
+      return fail_at({name}, fmt::format("this JSON has more than the limit of {} values", most_values));
+    }
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<Json> parse_json(std::string_view text, const std::string& name) {
+  TRY(check_size(text, name));
   try {
-    return Json::parse(text, limit_depth);
+    return Json::parse(text);
   } catch (const Json::parse_error& error) {
     // The library's message quotes the input, which may be a secret.
     const std::string_view before = text.substr(0, error.byte);
     return fail_at({name, 1 + static_cast<int>(std::count(before.begin(), before.end(), '\n'))}, "not valid JSON");
   } catch (const Json::out_of_range&) {
     return fail_at({name}, "a number in this JSON is too large");
-  } catch (const std::length_error&) {
-    return fail_at({name}, fmt::format("JSON nested deeper than the limit of {} levels", deepest));
   }
 }
 

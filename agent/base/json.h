@@ -27,7 +27,7 @@ namespace podstage {
 
 using Json = nlohmann::json;  // Keys are sorted, as in RKE2's files.
 
-// `name` is for the error message. Nesting is limited to 100 levels.
+// `name` is for the error message. The limits are 100 levels and two million values.
 [[nodiscard]] Result<Json> parse_json(std::string_view text, const std::string& name);
 // Indented, with a final newline. Bytes that are not UTF-8 become U+FFFD.
 [[nodiscard]] std::string pretty_json(const Json& value);

@@ -21,9 +21,11 @@ struct Layout {
   [[nodiscard]] fs::path containerd_etc() const { return agent() / "etc/containerd"; }
 
   [[nodiscard]] fs::path server() const { return data_dir / "server"; }
+  [[nodiscard]] fs::path manifests() const { return server() / "manifests"; }
   [[nodiscard]] fs::path tls() const { return server() / "tls"; }
   [[nodiscard]] fs::path cred() const { return server() / "cred"; }
   [[nodiscard]] fs::path etcd() const { return server() / "db/etcd"; }
+  [[nodiscard]] fs::path snapshots() const { return server() / "db/snapshots"; }
 
   bool operator==(const Layout&) const = default;
 };

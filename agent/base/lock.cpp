@@ -16,7 +16,7 @@ Failure held_by_another(const fs::path& path) {
   std::string remedy = "wait for it to finish, or stop it";
   if (command == "server" || command == "agent") {
     remedy = fmt::format(
-        "the service imports images by itself; to have it apply changes, run "
+        "the service imports images by itself; to apply changes, run "
         "`systemctl reload podstage-{}` or `podstage reload`",
         command);
   }

@@ -19,6 +19,13 @@ struct ManagedFile {
 };
 using ManagedFiles = std::vector<ManagedFile>;
 
+// For a file that podstage writes or copies. See Root::guarded().
+[[nodiscard]] Result<std::optional<std::string>> read_guarded(const Root& root, const fs::path& path,
+                                                              std::size_t limit = 16 * mib);
+
+// Gives a folder, with all that is in it, to that owner. The owner may change the tree meanwhile, and gains nothing.
+[[nodiscard]] Result<> give_tree(const Root& root, const fs::path& folder, Owner owner);
+
 // Makes the disk agree, touching nothing that already does. True if the content was written.
 // `staging_directory` is a node path; see WriteOptions.
 [[nodiscard]] Result<bool> ensure_file(const Root& root, const ManagedFile& file,

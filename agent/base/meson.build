@@ -1,5 +1,6 @@
 sources = files(
   'crypto.cpp',
+  'durable.cpp',
   'environment.cpp',
   'event_loop.cpp',
   'files.cpp',

@@ -19,6 +19,9 @@ class Root {
   [[nodiscard]] fs::path operator/(const fs::path& node_path) const;
   // The same without following the last name: for reading, replacing or removing a link itself.
   [[nodiscard]] fs::path entry(const fs::path& node_path) const;
+  // For what podstage writes, or copies from: the path with all its links resolved. It fails at a link that another
+  // user could have made, as that user must not steer root. Open the result with O_NOFOLLOW.
+  [[nodiscard]] Result<fs::path> guarded(const fs::path& node_path) const;
 
  private:
   fs::path directory_ = "/";

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
+#include <ctime>
 
 namespace podstage {
 
@@ -33,10 +35,10 @@ Strings split(std::string_view text, char separator) {
 Strings split_lines(std::string_view text) {
   constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  Strings lines = split(text, '\n');
-  if (lines.back().empty()) lines.pop_back();
-  for (std::string& line : lines) {
-    if (line.ends_with('\r')) line.pop_back();
+  Strings lines;
+  while (!text.empty()) {
+    text.remove_prefix(lines.emplace_back(text.substr(0, text.find_first_of("\r\n"))).size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : text.empty() ? 0 : 1);
   }
   return lines;
 }
@@ -77,6 +79,17 @@ std::string abridged(const Strings& names, std::ptrdiff_t shown) {
 
 std::string format_time(std::chrono::system_clock::time_point time) {
   return fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(std::chrono::system_clock::to_time_t(time)));
+}
+
+std::optional<std::chrono::system_clock::time_point> parse_time(const std::string& text) {
+  std::tm fields{};
+  const char* rest = ::strptime(text.c_str(), "%Y-%m-%dT%H:%M:%S", &fields);
+  if (rest == nullptr || ::strptime(rest + std::strspn(rest, ".0123456789"), "%z", &fields) == nullptr) {
+    return std::nullopt;
+  }
+  fields.tm_year = std::clamp(fields.tm_year, 0, 2200 - 1900);  // The clock ends in 2262.
+  const std::time_t ahead_of_utc = fields.tm_gmtoff;
+  return std::chrono::system_clock::from_time_t(::timegm(&fields) - ahead_of_utc);
 }
 
 std::string format_table(const std::vector<Strings>& rows) {

@@ -13,7 +13,7 @@ namespace podstage {
 [[nodiscard]] std::string to_lower(std::string_view text);
 // Keeps empty pieces.
 [[nodiscard]] Strings split(std::string_view text, char separator);
-// Without line ends (LF or CRLF) or a leading byte order mark.
+// Without line ends (LF, CRLF or CR) or a leading byte order mark.
 [[nodiscard]] Strings split_lines(std::string_view text);
 [[nodiscard]] std::string join(const Strings& pieces, std::string_view separator);
 // What stands before and after the first separator, if there is one.
@@ -47,6 +47,8 @@ template <class Integer>
 [[nodiscard]] std::string abridged(const Strings& names, std::ptrdiff_t shown = 3);
 // RFC 3339, UTC, whole seconds.
 [[nodiscard]] std::string format_time(std::chrono::system_clock::time_point time);
+// RFC 3339, in any zone. Fractions of a second are dropped.
+[[nodiscard]] std::optional<std::chrono::system_clock::time_point> parse_time(const std::string& text);
 // Columns padded to their widest cell, a line for each row.
 [[nodiscard]] std::string format_table(const std::vector<Strings>& rows);
 

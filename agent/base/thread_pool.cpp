@@ -1,5 +1,6 @@
 #include "base/thread_pool.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,7 +13,10 @@ std::size_t parallel_jobs() { return std::clamp(std::thread::hardware_concurrenc
 ThreadPool::ThreadPool(std::size_t threads, Priority priority) {
   while (threads_.size() < threads) {
     threads_.emplace_back([this, priority](const std::stop_token& stop) {
-      if (priority == Priority::low) std::ignore = ::nice(10);  // On Linux, of this thread alone.
+      // On Linux, both are for this thread alone.
+      const sched_param none{};
+      if (priority == Priority::low) std::ignore = ::nice(10);
+      if (priority == Priority::idle) ::sched_setscheduler(0, SCHED_IDLE, &none);
       work(stop);
     });
   }
@@ -25,6 +29,17 @@ void ThreadPool::add(std::function<void()> task, int rank) {
   changed_.notify_all();
 }
 
+void ThreadPool::pause() {
+  const std::scoped_lock lock(mutex_);
+  is_paused_ = true;
+}
+
+void ThreadPool::resume() {
+  const std::scoped_lock lock(mutex_);
+  is_paused_ = false;
+  changed_.notify_all();
+}
+
 void ThreadPool::wait() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return unfinished_ == 0; });
@@ -33,7 +48,7 @@ void ThreadPool::wait() {
 
 void ThreadPool::work(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  while (changed_.wait(lock, stop, [&] { return !queue_.empty(); }) && !stop.stop_requested()) {
+  while (changed_.wait(lock, stop, [&] { return !is_paused_ && !queue_.empty(); }) && !stop.stop_requested()) {
     const std::function<void()> task = std::move(queue_.extract(queue_.begin()).mapped());
     lock.unlock();
     std::exception_ptr thrown;

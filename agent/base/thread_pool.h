@@ -16,12 +16,15 @@ namespace podstage {
 // Runs tasks on a few threads: the lowest rank first, then in order of arrival. Destroying it drops those not begun.
 class ThreadPool {
  public:
-  enum class Priority { normal, low };
+  enum class Priority { normal, low, idle };
 
   // The threads start here, as one started later would inherit the priority of whoever adds a task.
   explicit ThreadPool(std::size_t threads, Priority priority = Priority::normal);
 
   void add(std::function<void()> task, int rank = 0);
+  // While it is paused, no task begins.
+  void pause();
+  void resume();
   // Until every task has ended. Throws what the first of them has thrown.
   void wait();
 
@@ -32,6 +35,7 @@ class ThreadPool {
   std::condition_variable_any changed_;
   std::multimap<int, std::function<void()>> queue_;
   std::size_t unfinished_ = 0;
+  bool is_paused_ = false;
   std::exception_ptr thrown_;
   std::vector<std::jthread> threads_;
 };

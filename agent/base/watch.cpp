@@ -38,6 +38,7 @@ PathWatch::PathWatch(EventLoop& loop, Fd inotify, std::vector<fs::path> paths, D
 // Adding a watch again keeps it, so no event is lost while the set is rebuilt.
 Result<> PathWatch::arm() {
   const auto before = std::exchange(interests_, {});
+  reached_.clear();
   for (const fs::path& path : paths_) {
     TRY(watch_name(fs::absolute(path)));
     TRY(watch_content(fs::absolute(path)));
@@ -64,9 +65,11 @@ Result<> PathWatch::watch_name(const fs::path& path) {
   for (const fs::path& name : path.relative_path()) {
     Interest* interest = TRY(watch_folder(folder));
     if (interest == nullptr) break;
-    interest->names.insert(name);
     folder /= name;
+    (folder == path ? interest->names : interest->ways).insert(name);
   }
+  struct stat status {};
+  reached_[path] = ::stat(path.c_str(), &status) == 0 ? status.st_ino : 0;
   return {};
 }
 
@@ -82,18 +85,21 @@ Result<> PathWatch::watch_content(const fs::path& path) {
   return {};
 }
 
-bool PathWatch::matters(const inotify_event& event) const {
-  if ((event.mask & IN_Q_OVERFLOW) != 0) return true;
+PathWatch::News PathWatch::news_in(const inotify_event& event) const {
+  if ((event.mask & IN_Q_OVERFLOW) != 0) return News::content_changed;
   const auto found = interests_.find(event.wd);
-  if (found == interests_.end()) return false;
-  if (event.len == 0) return true;  // The folder itself has moved or gone.
+  if (found == interests_.end()) return News::none;
+  if (event.len == 0) return News::content_changed;  // The folder itself has moved or gone.
   const Interest& interest = found->second;
-  if (!interest.everything && !interest.names.contains(event.name)) return false;
-  if ((event.mask & IN_CREATE) == 0) return true;
+  if (!interest.everything && !interest.names.contains(event.name)) {
+    return interest.ways.contains(event.name) ? News::way_changed : News::none;
+  }
   // A new plain file is still being written, and its close will follow. Links and folders get no such event.
   struct stat status {};
-  return ::lstat((interest.folder / event.name).c_str(), &status) != 0 || !S_ISREG(status.st_mode) ||
-         status.st_nlink > 1;
+  const bool is_unfinished = (event.mask & IN_CREATE) != 0 &&
+                             ::lstat((interest.folder / event.name).c_str(), &status) == 0 && S_ISREG(status.st_mode) &&
+                             status.st_nlink == 1;
+  return is_unfinished ? News::none : News::content_changed;
 }
 
 void PathWatch::read_events() {
@@ -101,13 +107,18 @@ void PathWatch::read_events() {
   const ssize_t size = ::read(inotify_.get(), buffer.data(), buffer.size());
   for (ssize_t offset = 0; offset < size;) {
     const auto& event = *reinterpret_cast<const inotify_event*>(buffer.data() + offset);
-    if (matters(event)) timer_.start(quiet_);
+    if (const News news = news_in(event); news != News::none) {
+      news_ = std::max(news_, news);
+      timer_.start(quiet_);
+    }
     offset += static_cast<ssize_t>(sizeof event + event.len);
   }
 }
 
 void PathWatch::settle() {
+  const auto reached_before = reached_;
   if (const auto armed = arm(); !armed) reporter_.warning(event::none, armed.error());
+  if (std::exchange(news_, News::none) == News::way_changed && reached_ == reached_before) return;
   const Callback on_change = on_change_;  // It may destroy this watch.
   on_change();
 }

@@ -25,13 +25,15 @@ class PathWatch {
     fs::path folder;
     bool everything = false;
     std::set<std::string> names;
+    std::set<std::string> ways;  // Folders above a watched path.
   };
+  enum class News { none, way_changed, content_changed };
 
   [[nodiscard]] Result<> arm();
   [[nodiscard]] Result<Interest*> watch_folder(const fs::path& folder);
   [[nodiscard]] Result<> watch_name(const fs::path& path);
   [[nodiscard]] Result<> watch_content(const fs::path& path);
-  [[nodiscard]] bool matters(const inotify_event& event) const;
+  [[nodiscard]] News news_in(const inotify_event& event) const;
   void read_events();
   void settle();
 
@@ -41,6 +43,8 @@ class PathWatch {
   Callback on_change_;
   Reporter reporter_;
   std::map<int, Interest> interests_;  // By watch descriptor.
+  std::map<fs::path, ino_t> reached_;  // What each path and each link led to; 0 for nothing.
+  News news_ = News::none;
   Timer timer_;
   ReadWatch reader_;
 };

@@ -13,15 +13,21 @@ namespace podstage {
 
 enum class ExitStatus { fine = 0, failed = 1, bad_usage = 2, changes = 3 };
 
-// An option of one command. A name without dashes is a positional argument.
+// An option of one command. A name without dashes is a positional argument. If that ends in "...", it takes all the
+// rest, and its value has a zero byte between them.
 struct Option {
   std::string_view name;
   std::string_view value_name;  // Empty for a switch.
   std::string_view help;
   bool required = false;
+  bool repeats = false;  // Its values are then joined with commas.
 };
 
 inline constexpr Option json_option{.name = "--json", .help = "Print JSON"};
+
+inline constexpr Option output_option{.name = "--output", .value_name = "FORMAT", .help = "text or json"};
+inline constexpr Option quorum_option{.name = "--ignore-quorum",
+                                      .help = "Do not wait for the other servers; the cluster's API may go down"};
 
 [[nodiscard]] inline bool wants_colour() { return ::isatty(STDOUT_FILENO) != 0 && std::getenv("NO_COLOR") == nullptr; }
 
@@ -44,6 +50,7 @@ struct Invocation {
 struct Command {
   std::string_view name;  // "apply", "config show"
   std::string_view summary;
+  std::string_view example;  // What follows the name.
   std::vector<Option> options;
   // Prints results to stdout. A returned error is logged, and the exit status is 1.
   Result<ExitStatus> (*run)(const Invocation&) = nullptr;
@@ -60,9 +67,16 @@ using Commands = std::vector<Command>;
 [[nodiscard]] Commands config_commands();
 [[nodiscard]] Commands explain_commands();
 [[nodiscard]] Commands images_commands();
+[[nodiscard]] Commands chart_commands();
 [[nodiscard]] Commands status_commands();
 [[nodiscard]] Commands doctor_commands();
 [[nodiscard]] Commands history_commands();
 [[nodiscard]] Commands credentials_commands();
+[[nodiscard]] Commands certificate_commands();
+[[nodiscard]] Commands token_commands();
+[[nodiscard]] Commands etcd_commands();
+[[nodiscard]] Commands snapshot_commands();
+[[nodiscard]] Commands restore_commands();
+[[nodiscard]] Commands helper_commands();
 
 }  // namespace podstage

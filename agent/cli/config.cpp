@@ -2,38 +2,20 @@
 #include "base/yaml/yaml.h"
 #include "cli/load.h"
 #include "cli/settings_report.h"
-#include "images/registry/registries.h"
+#include "reconcile/preview/findings.h"
 
 namespace podstage {
 namespace {
 
 constexpr Option strict_option{.name = "--strict", .help = "Fail on warnings too"};
 
-// File by file in reading order, and line by line.
-Diagnostics all_diagnostics(const Inputs& inputs) {
-  Diagnostics found = inputs.diagnostics;
-  if (!path_exists(inputs.root.directory())) {
-    found.push_back({Severity::warning, {Origin{inputs.root.directory()}, "there is no such folder", "check --root"}});
-  }
-  const CheckedRegistries registries = check_registries(inputs.root, inputs.config.settings.private_registry);
-  for (const Error& error : registries.errors) found.push_back({Severity::error, error});
-  for (const Error& warning : registries.warnings) found.push_back({Severity::warning, warning});
-  std::ranges::stable_sort(found, {}, [](const Diagnostic& each) {
-    const auto& origin = each.error.origin;
-    return std::tuple{!origin, origin ? std::string_view(origin->file) : "", origin ? origin->line : 0};
-  });
-  return found;
-}
-
 Json check_json(const Inputs& inputs, const Diagnostics& found) {
-  Json problems = Json::array();
-  for (const auto& [severity, error] : found) problems.emplace_back(error)["severity"] = name_of(severity);
   return {{"role", name_of(inputs.config.role)},
           {"release", inputs.config.release.version.text()},
           {"files", inputs.merged.files},
           {"errors", count_of(found, Severity::error)},
           {"warnings", count_of(found, Severity::warning)},
-          {"problems", problems}};
+          {"problems", findings_json(found)}};
 }
 
 std::string check_text(const Inputs& inputs, const Diagnostics& found) {
@@ -50,7 +32,7 @@ std::string check_text(const Inputs& inputs, const Diagnostics& found) {
 
 Result<ExitStatus> check_config(const Invocation& invocation) {
   const Inputs inputs = TRY(load_inputs_unchecked(invocation));
-  const Diagnostics found = all_diagnostics(inputs);
+  const Diagnostics found = all_findings(inputs).diagnostics;
   fmt::print("{}", invocation.has(json_option) ? pretty_json(check_json(inputs, found)) : check_text(inputs, found));
   const bool fails =
       count_of(found, Severity::error) > 0 || (invocation.has(strict_option) && count_of(found, Severity::warning) > 0);
@@ -71,7 +53,7 @@ std::string setting_as_yaml(const Invocation& invocation, const Key& key, const 
 }
 
 Result<ExitStatus> show_config(const Invocation& invocation) {
-  const Inputs inputs = TRY(load_inputs(invocation));
+  const Inputs inputs = TRY(load_inputs_unchecked(invocation));
   log_config_warnings(inputs.diagnostics);
   Json object = Json::object();
   std::string text;
@@ -85,7 +67,10 @@ Result<ExitStatus> show_config(const Invocation& invocation) {
     }
   }
   fmt::print("{}", invocation.has(json_option) ? pretty_json(object) : text.empty() ? "# No key is set.\n" : text);
-  return ExitStatus::fine;
+  for (const auto& [severity, error] : inputs.diagnostics) {
+    if (severity == Severity::error) logger().error(event::config_invalid, error);
+  }
+  return count_of(inputs.diagnostics, Severity::error) > 0 ? ExitStatus::failed : ExitStatus::fine;
 }
 
 }  // namespace
@@ -93,10 +78,12 @@ Result<ExitStatus> show_config(const Invocation& invocation) {
 Commands config_commands() {
   return {{.name = "config check",
            .summary = "Report every problem of the configuration, with its file, line and remedy",
+           .example = "--config ./config.yaml --strict",
            .options = {strict_option, json_option},
            .run = check_config},
           {.name = "config show",
            .summary = "Print the merged settings",
+           .example = "--json",
            .options = {secrets_option, json_option},
            .run = show_config}};
 }

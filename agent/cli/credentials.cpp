@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "base/net/http.h"
 #include "cli/load.h"
 #include "log/log.h"
@@ -9,10 +10,15 @@ namespace {
 
 constexpr Option worker_name_argument{
     .name = "NODE", .value_name = "NODE", .help = "The worker's node name", .required = true};
-constexpr Option worker_ip_option{
-    .name = "--node-ip", .value_name = "IP", .help = "The worker's addresses; may be repeated", .required = true};
-constexpr Option worker_external_ip_option{
-    .name = "--node-external-ip", .value_name = "IP", .help = "The worker's external addresses; may be repeated"};
+constexpr Option worker_ip_option{.name = "--node-ip",
+                                  .value_name = "IP",
+                                  .help = "The worker's addresses; may be repeated",
+                                  .required = true,
+                                  .repeats = true};
+constexpr Option worker_external_ip_option{.name = "--node-external-ip",
+                                           .value_name = "IP",
+                                           .help = "The worker's external addresses; may be repeated",
+                                           .repeats = true};
 constexpr Option worker_server_option{.name = "--server",
                                       .value_name = "URL",
                                       .help = "The worker's `server`, to check the API server's certificate for"};
@@ -111,12 +117,21 @@ Result<ExitStatus> install_credentials(const Invocation& invocation) {
   if (is_rke2s) {
     const fs::path kept = installed_credentials_path(config.layout());
     std::erase_if(plan.files, [&](const ManagedFile& file) { return file.path != kept; });
+    plan.links.clear();
   }
   TRY(write_credentials(root, config.layout(), plan));
   for (const Error& warning : plan.warnings) logger().warning(event::none, warning);
   if (config.settings.server) warn_of_unknown_host(credentials, config.settings.server->host);
-  fmt::print("installed the credentials of {}, valid until {}; podstage-agent takes them up {}\n", credentials.node,
-             format_time(credentials.end), is_rke2s ? "when it takes over from RKE2" : "by itself");
+  const std::string end = format_time(credentials.end);
+  if (invocation.has(json_option)) {
+    fmt::print("{}", pretty_json({{"changed", !plan.empty()}, {"node", credentials.node}, {"valid_until", end}}));
+  } else if (plan.empty()) {
+    fmt::print("nothing has changed: these credentials of {} are installed already, and valid until {}\n",
+               credentials.node, end);
+  } else {
+    fmt::print("installed the credentials of {}, valid until {}; podstage-agent starts to use them {}\n",
+               credentials.node, end, is_rke2s ? "when it takes over from RKE2" : "by itself");
+  }
   return ExitStatus::fine;
 }
 
@@ -125,12 +140,14 @@ Result<ExitStatus> install_credentials(const Invocation& invocation) {
 Commands credentials_commands() {
   return {{.name = "credentials issue",
            .summary = "On a server: make one file with a worker's certificates and the cluster's settings",
+           .example = "worker-1 --node-ip 10.0.0.2 --out worker-1.credentials",
            .options = {worker_name_argument, worker_ip_option, worker_external_ip_option, worker_server_option,
                        credentials_out_option},
            .run = issue_credentials},
           {.name = "credentials install",
            .summary = "On a worker: install or renew its credentials, also while it runs",
-           .options = {credentials_file_argument},
+           .example = "worker-1.credentials",
+           .options = {credentials_file_argument, json_option},
            .run = install_credentials}};
 }
 

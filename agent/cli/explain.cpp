@@ -121,7 +121,8 @@ Result<ExitStatus> explain_key(const Invocation& invocation) {
 
 Commands explain_commands() {
   return {{.name = "config explain",
-           .summary = "Trace one key from its files and lines to the arguments that it ends up in",
+           .summary = "Show where one key is set, and which arguments it becomes",
+           .example = "kubelet-arg",
            .options = {key_argument, secrets_option, json_option},
            .run = explain_key}};
 }

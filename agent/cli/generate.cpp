@@ -33,7 +33,8 @@ Results go to standard output, and messages to standard error or the journal.
 .SH COMMANDS
 )";
   for (const Command& command : public_commands()) {
-    page += roff_entry(usage_of(command), command.summary);
+    page += roff_entry(usage_of(command),
+                       fmt::format("{}. Example: podstage {} {}", command.summary, command.name, command.example));
     if (command.options.empty()) continue;
     page += ".RS\n";
     for (const Option& option : command.options) page += roff_entry(spelling_of(option), option.help);
@@ -175,7 +176,7 @@ RKE2 only warns about these, so they can stay in files that it reads too.
 {0}{2}
 ## RKE2's keys that have no effect
 
-Their jobs are left to RKE2. podstage checks their types, and `config check` lists those that are set.
+podstage does not have these features. It checks their types, and `config check` lists those that are set.
 
 {0}{3})",
                      header, own, used, unused);
@@ -201,7 +202,7 @@ Result<ExitStatus> generate_artefact(const Invocation& invocation) {
 }  // namespace
 
 Command generate_command() {
-  return {"generate", "Print a file for packaging or the docs", {artefact_argument}, generate_artefact};
+  return {"generate", "Print a file for packaging or the docs", "man", {artefact_argument}, generate_artefact};
 }
 
 }  // namespace podstage

@@ -18,6 +18,7 @@ std::string_view fate_of(int number, const State& state) {
 
 Result<ExitStatus> show_history(const Invocation& invocation) {
   const Inputs inputs = TRY(load_inputs_unchecked(invocation));
+  TRY(inputs.store.require_readable());
   const State& state = inputs.stored.state;
   std::vector<int> numbers = TRY(inputs.store.numbers(state));
   if (inputs.stored.trial) numbers.push_back(inputs.stored.trial->number);
@@ -51,9 +52,9 @@ Result<ExitStatus> roll_back(const Invocation& invocation) {
       return ExitStatus::bad_usage;
     }
   }
-  if (const auto outcome =
-          TRY(ask_service(invocation.root, {ControlRequest::Kind::rollback, number}, invocation.stop))) {
-    fmt::print("{}\n", *outcome);
+  if (const auto outcome = TRY(ask_service(
+          invocation.root, {ControlRequest::Kind::rollback, number, invocation.has(quorum_option)}, invocation.stop))) {
+    fmt::print("{}\n", outcome->summary);
     return ExitStatus::fine;
   }
   return run_one_pass(invocation, "rollback", [&](Reconciler& reconciler, const PassContext& context) {
@@ -65,12 +66,14 @@ Result<ExitStatus> roll_back(const Invocation& invocation) {
 
 Commands history_commands() {
   return {{.name = "history",
-           .summary = "List the generations that are kept",
+           .summary = "List the last changes; each is a generation that you can go back to",
+           .example = "--json",
            .options = {json_option},
            .run = show_history},
           {.name = "rollback",
            .summary = "Go back to an earlier generation",
-           .options = {generation_argument},
+           .example = "7",
+           .options = {generation_argument, quorum_option},
            .run = roll_back}};
 }
 

@@ -29,6 +29,7 @@ Json inventory_json(const Inventory& inventory) {
           {"containerd_answers", !inventory.containerd},
           {"unreadable", inventory.unreadable},
           {"conflicts", inventory.conflicts},
+          {"job_image", inventory.lacks_job_image ? Json(*inventory.lacks_job_image) : Json()},
           {"notes", inventory.notes}};
 }
 
@@ -54,6 +55,7 @@ Result<ExitStatus> list_images(const Invocation& invocation) {
       logger().warning(event::none, {.problem = inventory.containerd->problem + "; what it holds is unknown"});
     }
     for (const Error& note : inventory.notes) logger().warning(event::none, note);
+    if (inventory.lacks_job_image) logger().warning(event::none, *inventory.lacks_job_image);
     for (const Error& conflict : inventory.conflicts) logger().warning(event::image_conflict, conflict);
     for (const Error& failure : inventory.unreadable) logger().error(event::image_failed, failure);
   }
@@ -64,7 +66,8 @@ Result<ExitStatus> list_images(const Invocation& invocation) {
 
 Commands images_commands() {
   return {{.name = "images list",
-           .summary = "Show each image that the node needs or has a file for, and where it is",
+           .summary = "Show the images that the node needs or has in its archives, and where each is",
+           .example = "--release v1.34.10+rke2r1",
            .options = {json_option},
            .run = list_images}};
 }

@@ -25,4 +25,17 @@ Result<Inputs> load_inputs(const Invocation& invocation) {
   return inputs;
 }
 
+Result<NodeConfig> load_etcd_server(const Invocation& invocation) {
+  const Inputs inputs = TRY(load_inputs(invocation));
+  TRY(inputs.store.require_readable());
+  if (inputs.config.runs(Component::etcd)) return inputs.config;
+  return fail("this node does not run etcd", "run the command on a server that does");
+}
+
+Result<bool> wants_json(const Invocation& invocation) {
+  const std::string format = invocation.has(output_option) ? invocation.value(output_option) : "text";
+  if (format == "json" || format == "text" || format == "table") return format == "json" || invocation.has(json_option);
+  return fail_at({"--output"}, fmt::format("{:?} is not a format", format), "write text or json");
+}
+
 }  // namespace podstage

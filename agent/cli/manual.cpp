@@ -24,9 +24,11 @@ std::vector<Strings> option_rows(std::span<const Option> options) {
 
 Commands public_commands() {
   Commands commands;
-  for (const auto group : {serve_commands, preload_commands, apply_commands, reload_commands, render_commands,
-                           plan_commands, config_commands, explain_commands, images_commands, status_commands,
-                           doctor_commands, history_commands, credentials_commands}) {
+  for (const auto group :
+       {serve_commands,       preload_commands, apply_commands,    reload_commands,  render_commands,
+        plan_commands,        config_commands,  explain_commands,  images_commands,  chart_commands,
+        status_commands,      doctor_commands,  history_commands,  token_commands,   certificate_commands,
+        credentials_commands, etcd_commands,    snapshot_commands, restore_commands, helper_commands}) {
     std::ranges::move(group(), std::back_inserter(commands));
   }
   return commands;
@@ -97,11 +99,13 @@ std::string general_help() {
   options.push_back({"--version", "Show the version"});
   return "podstage stages an RKE2 node's runtime, images and static pods.\n\nUsage: podstage COMMAND [OPTION...]\n" +
          help_section("Commands", commands) + help_section("Options of every command", options) +
-         "\nExit status: 0 fine, 1 failed or problems found, 2 bad usage, 3 changes found by `plan --exit-code`.\n";
+         "\nExit status: 0 fine, 1 failed or problems found, 2 bad usage, 3 changes found by `plan --exit-code`.\n"
+         "The manual is in share/doc/podstage/manual, below /usr or /usr/local.\n";
 }
 
 std::string command_help(const Command& command) {
-  std::string text = fmt::format("{}\n\nUsage: podstage {} [OPTION...]\n", command.summary, usage_of(command));
+  std::string text = fmt::format("{}\n\nUsage: podstage {} [OPTION...]\nExample: podstage {} {}\n", command.summary,
+                                 usage_of(command), command.name, command.example);
   text += help_section("Options", option_rows(command.options));
   text +=
       help_section("Options of every command",

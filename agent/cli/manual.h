@@ -7,7 +7,8 @@
 namespace podstage {
 
 inline constexpr std::array common_options{
-    Option{.name = "--root", .value_name = "DIR", .help = "Treat DIR as the node's /, and leave the host alone"},
+    Option{
+        .name = "--root", .value_name = "DIR", .help = "Use DIR as the node's root folder, and do not touch this host"},
     Option{.name = "--config", .value_name = "FILE", .help = "Main configuration file; drop-ins are in FILE.d"},
     Option{.name = "--release", .value_name = "RELEASE", .help = "RKE2 release to run, such as v1.34.10+rke2r1"},
     Option{.name = "--role", .value_name = "ROLE", .help = "server or agent (default: the node's role, else server)"},

@@ -1,20 +1,30 @@
 sources = files(
   'apply.cpp',
+  'certificates.cpp',
+  'charts.cpp',
   'config.cpp',
   'credentials.cpp',
   'doctor.cpp',
+  'etcd.cpp',
   'explain.cpp',
   'generate.cpp',
+  'helpers.cpp',
   'history.cpp',
   'images.cpp',
   'load.cpp',
   'manual.cpp',
   'parser.cpp',
   'plan.cpp',
+  'plan_text.cpp',
   'preload.cpp',
   'reload.cpp',
   'render.cpp',
+  'restore.cpp',
   'serve.cpp',
+  'snapshots.cpp',
   'status.cpp',
+  'token.cpp',
 )
-configure_file(input: 'version.h.in', output: 'version.h', configuration: {'version': meson.project_version()})
+
+# Apart from the rest, as it changes with each commit.
+version_source = vcs_tag(input: 'version.cpp.in', output: 'version.cpp', command: find_program('../../packaging/version'))

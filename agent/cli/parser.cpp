@@ -15,6 +15,20 @@ bool takes_value(const std::string& name, const Commands& commands) {
          std::ranges::any_of(commands, [&](const Command& each) { return std::ranges::any_of(each.options, has_it); });
 }
 
+// `rke2 etcd-snapshot` has shorter names for its keys.
+std::string long_name(std::string name, const CommandLine& line) {
+  static const std::map<std::string, std::string> aliases{{"release", "podstage-release"}, {"o", "output"}};
+  if (aliases.contains(name)) name = aliases.at(name);
+  if (has_item(line.plain, "certificate") && name == "s") name = "service";
+  if (has_item(line.plain, "etcd-snapshot")) {
+    if (name == "dir" || name == "name") name = "snapshot-" + name;
+    if ((name.starts_with("s3") || name.starts_with("snapshot-")) && find_key("etcd-" + name) != nullptr)
+      name = "etcd-" + name;
+  }
+  const Key* key = find_key(name);
+  return key != nullptr ? std::string(key->name) : name;
+}
+
 Failure unknown_option(const Command& command, const std::string& name) {
   const std::string problem = fmt::format("`podstage {}` has no option --{}", command.name, name);
   if (find_key(name) != nullptr) return fail(problem, "this key is for servers only");
@@ -29,7 +43,6 @@ Failure unknown_option(const Command& command, const std::string& name) {
 
 Result<> set_option(const Option& option, const std::string& value, Invocation& invocation) {
   const std::string name(option.name);
-  const Key* key = find_key(name.substr(2));
   if (option.value_name.empty()) {
     if (value != "true" && value != "false") return fail(fmt::format("{} takes no value", name));
     invocation.options.erase(name);
@@ -37,7 +50,7 @@ Result<> set_option(const Option& option, const std::string& value, Invocation& 
   } else if (value.empty()) {
     // An unset shell variable, as in --root "$DIR", must not aim a command at the host.
     return fail(fmt::format("{} needs a value", name));
-  } else if (key != nullptr && key->type == KeyType::list && invocation.has(option)) {
+  } else if (option.repeats && invocation.has(option)) {
     invocation.options[name] += ',' + value;
   } else {
     invocation.options[name] = value;
@@ -64,6 +77,8 @@ Result<> take_arguments(const CommandLine& line, const Command& command, Invocat
   auto word = line.plain.begin() + std::ssize(split(command.name, ' '));
   for (const Option& option : command.options) {
     if (!option.name.starts_with('-') && word != line.plain.end()) invocation.options.emplace(option.name, *word++);
+    while (option.name.ends_with("...") && word != line.plain.end())
+      invocation.options[std::string(option.name)] += '\0' + *word++;
     if (option.required && !invocation.has(option)) {
       return fail(fmt::format("`podstage {}` needs {}", command.name, spelling_of(option)));
     }
@@ -110,7 +125,7 @@ Result<CommandLine> read_command_line(const Strings& words, const Commands& comm
     const std::string option = word->substr(word->starts_with("--") ? 2 : 1);
     const auto parts = cut(option, '=');
     std::string name(parts ? parts->first : option);
-    if (const Key* key = find_key(name == "release" ? "podstage-release" : name)) name = key->name;
+    name = long_name(name, line);
     if (name == "help" || name == "h") {
       line.help = true;
     } else if (name == "version") {

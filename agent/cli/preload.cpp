@@ -24,7 +24,8 @@ class Preloader {
  public:
   explicit Preloader(const Invocation& invocation) : invocation_(invocation), watching_(invocation.has(watch_option)) {}
 
-  Result<PreloadReport> pass(const std::stop_token& stop) {
+  Result<PreloadReport> pass(const decltype(PreloadJob::on_interim)& on_interim, const std::function<bool()>& take_due,
+                             const std::stop_token& stop) {
     const Inputs inputs = TRY(load_inputs(invocation_));
     const NodeConfig& config = inputs.config;
     const Registries registries = TRY(read_registries(invocation_.root, config.settings.private_registry));
@@ -32,11 +33,11 @@ class Preloader {
                    .config = config,
                    .registries = registries,
                    .needed = needed_images(config),
+                   .keep = inputs.stored.images_in_use(),
                    .keep_rke2_cache = watching_,
-                   .reporter = logger()};
-    if (const auto& running = inputs.stored.current) {
-      for (const NeededImage& image : needed_images(running->spec.config())) job.keep.push_back(image.reference);
-    }
+                   .reporter = logger(),
+                   .on_interim = on_interim,
+                   .take_due = take_due};
     job.on_runtime = [&](const fs::path&) { return provide_containerd(job, stop); };
     return preload(job, stop);
   }
@@ -88,15 +89,18 @@ class PreloadWatch {
     if (queued_.exchange(true)) return;
     passes_.add([this] {
       queued_ = false;
-      const Result<PreloadReport> outcome = catching([&] { return preloader_.pass(ended_.get_token()); });
-      loop_.post([this, outcome] { passed(outcome); });
+      const auto tell = [this](const Result<PreloadReport>& outcome) {
+        loop_.post([this, outcome] { passed(outcome); });
+      };
+      const auto take_due = [this] { return queued_.exchange(false); };
+      tell(catching([&] { return preloader_.pass(tell, take_due, ended_.get_token()); }));
     });
   }
 
   void passed(const Result<PreloadReport>& outcome) {
     image_watch_->passed(outcome);
     if (outcome) {
-      tell_report(logger(), *outcome, last_ ? &*last_ : nullptr);
+      teller_.tell(*outcome);
     } else if (last_ || last_.error() != outcome.error()) {
       logger().error(event::pass_failed, outcome.error());
     }
@@ -108,6 +112,7 @@ class PreloadWatch {
   Preloader preloader_;
   EventLoop loop_;
   std::unique_ptr<ImageWatch> image_watch_;
+  ReportTeller teller_{logger()};
   Result<PreloadReport> last_;
   std::stop_source ended_;
   std::atomic<bool> queued_ = false;
@@ -126,9 +131,11 @@ Result<ExitStatus> run_preload(const Invocation& invocation) {
     return ExitStatus::fine;
   }
   Preloader preloader(invocation);
-  const PreloadReport report = TRY(preloader.pass(invocation.stop));
-  logger().progress({});
-  tell_report(logger(), report);
+  ReportTeller teller(logger());
+  const auto never_due = [] { return false; };
+  const PreloadReport report =
+      TRY(preloader.pass(std::bind_front(&ReportTeller::tell, &teller), never_due, invocation.stop));
+  teller.tell(report);
   fmt::print("{}\n", preload_summary(report));
   return report.fine() ? ExitStatus::fine : ExitStatus::failed;
 }
@@ -138,6 +145,7 @@ Result<ExitStatus> run_preload(const Invocation& invocation) {
 Commands preload_commands() {
   return {{.name = "preload",
            .summary = "Unpack the runtime and import the images only: beside RKE2, or into a machine image",
+           .example = "--release v1.34.10+rke2r1",
            .options = {watch_option},
            .run = run_preload}};
 }

@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "cli/command.h"
 #include "service/control.h"
 
@@ -9,7 +10,7 @@ Result<ExitStatus> reload(const Invocation& invocation) {
     return fail("reload applies the service's own files, so it takes no settings",
                 "put them in a drop-in, for example `podstage-release: v1.34.3+rke2r1`, then reload");
   }
-  const auto answer = ask_service(invocation.root, {}, invocation.stop);
+  const auto answer = ask_service(invocation.root, {.ignores_quorum = invocation.has(quorum_option)}, invocation.stop);
   // As ExecReload=, this shares its journal with the service, which has told the outcome already.
   const bool in_unit = std::getenv("MAINPID") != nullptr;
   if (in_unit && (!answer || *answer)) return answer ? ExitStatus::fine : ExitStatus::failed;
@@ -18,15 +19,20 @@ Result<ExitStatus> reload(const Invocation& invocation) {
     return fail("the podstage service is not running",
                 "start podstage-server or podstage-agent, or run `podstage apply`");
   }
-  fmt::print("{}\n", *outcome);
+  fmt::print("{}", invocation.has(json_option)
+                       ? pretty_json({{"changed", outcome->changed}, {"summary", outcome->summary}})
+                       : outcome->summary + '\n');
   return ExitStatus::fine;
 }
 
 }  // namespace
 
 Commands reload_commands() {
-  return {
-      {.name = "reload", .summary = "Have the service apply what is pending, and wait for the outcome", .run = reload}};
+  return {{.name = "reload",
+           .summary = "Tell the service to apply the changed configuration, and wait for the result",
+           .example = "--json",
+           .options = {quorum_option, json_option},
+           .run = reload}};
 }
 
 }  // namespace podstage

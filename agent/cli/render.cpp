@@ -40,7 +40,7 @@ void note_limits(const Inputs& inputs, const PodFacts& facts) {
     note("etcd's pod lacks runAsUser and runAsGroup, as there is no user and group etcd here");
   }
   if (config.settings.node_name_from_metadata && inputs.stored.newest() == nullptr) {
-    note("the host's name stands in for the node's, as only the service asks cloud metadata");
+    note("the host's name is used as the node's name, because only the service asks cloud metadata");
   }
 }
 
@@ -70,6 +70,7 @@ Result<ExitStatus> render_to_folder(const Invocation& invocation) {
 Commands render_commands() {
   return {{.name = "render",
            .summary = "Write the static pods and their image lists to a folder, as the node will have them",
+           .example = "--out /tmp/pods",
            .options = {out_folder_option},
            .run = render_to_folder}};
 }

@@ -6,7 +6,7 @@
 #include "config/settings/merged_config.h"
 #include "log/log.h"
 
-// What `config show`, `config explain` and `render` share.
+// What the commands that print settings or their faults share.
 namespace podstage {
 
 inline constexpr Option secrets_option{.name = "--show-secrets", .help = "Print tokens and passwords too"};
@@ -23,6 +23,12 @@ inline constexpr Option secrets_option{.name = "--show-secrets", .help = "Print 
   if (key.type == KeyType::list) return texts;
   if (texts.empty()) return {};
   return key.type == KeyType::boolean ? Json(texts.back() == "true") : Json(texts.back());
+}
+
+[[nodiscard]] inline Json findings_json(const Diagnostics& found) {
+  Json problems = Json::array();
+  for (const auto& [severity, error] : found) problems.emplace_back(error)["severity"] = name_of(severity);
+  return problems;
 }
 
 inline void log_config_warnings(const Diagnostics& diagnostics) {

@@ -109,13 +109,13 @@ bool extend(Json& wanted, const Json& present) {
 
 Result<> apply_access_rules(const Attempt& attempt) {
   ClusterReport& report = attempt.report;
-  ObjectWriter writer(attempt.client, report, attempt.stop);
+  Objects objects(attempt.client, attempt.stop);
   for (Json& object : access_objects()) {
     const std::string name = object_name(object);
     if (report.settled.contains(name)) continue;
-    const Json present = TRY(writer.find(object));
+    const Json present = TRY(objects.find(object));
     if (!present.is_object() || extend(object, present)) {
-      writer.apply(object, std::nullopt);
+      report.apply(objects, object);
     } else {
       record_answer(report, name, std::nullopt, HttpResponse{.status = 200});
     }

@@ -1,56 +1,65 @@
 #include "base/json.h"
+#include "cluster/node_annotations.h"
 #include "cluster/task.h"
+#include "node/pods/document.h"
 
 namespace podstage {
 namespace {
 
-// The cloud controller initialises a node from these annotations. In a merge patch, null removes a key.
-Json own_metadata(const NodeConfig& config) {
-  const Settings& settings = config.settings;
-  const auto unless_empty = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+Json own_labels(const NodeConfig& config) {
   Json labels = Json::object();
-  for (const auto& [name, value] : settings.node_labels) labels[name] = value;
+  for (const auto& [name, value] : config.settings.node_labels) labels[name] = value;
   // A kubelet may not give itself a role.
   if (config.is_server()) labels["node-role.kubernetes.io/control-plane"] = "true";
   if (config.runs(Component::etcd)) labels["node-role.kubernetes.io/etcd"] = "true";
-  return {{"labels", labels},
-          {"annotations",
-           {{"rke2.io/hostname", config.host.node_name},
-            {"rke2.io/internal-ip", comma_joined(config.node_ips())},
-            {"rke2.io/external-ip", unless_empty(comma_joined(settings.node_external_ips))},
-            {"rke2.io/internal-dns", unless_empty(join(settings.node_internal_dns, ","))},
-            {"rke2.io/external-dns", unless_empty(join(settings.node_external_dns, ","))}}}};
+  const EgressMode mode = config.settings.egress_mode;
+  labels["egress.rke2.io/cluster"] = mode == EgressMode::pod || mode == EgressMode::cluster ? Json("true") : Json();
+  return labels;
+}
+
+// Those that the Node does not have yet.
+Result<Json> annotations_to_change(const Attempt& attempt, const Json& node) {
+  Json changes = Json::object();
+  const Json wanted = TRY(node_annotations(attempt.root, attempt.config));
+  for (const auto& [name, value] : wanted.items()) {
+    if (annotation_of(node, name.c_str()) != text_at(value, "")) changes[name] = value;
+  }
+  return changes;
 }
 
 }  // namespace
 
-// Only once for each Node object, as in RKE2: an operator may remove a label, and it stays away until the next start.
+// The labels only once for each Node object, as in RKE2: an operator may remove one, and it stays away until the next
+// start. Other servers act on etcd's annotations, so those are put back.
 Result<> keep_node_labelled(const Attempt& attempt) {
   ClusterReport& report = attempt.report;
   const std::string& node = attempt.config.host.node_name;
   const std::string name = "Node " + node;
-  const ApiCall patch{"PATCH", fmt::format("/api/v1/nodes/{}?fieldManager=podstage", url_encode(node)),
-                      pretty_json({{"metadata", own_metadata(attempt.config)}}), "application/merge-patch+json"};
   const auto on_change = [&](KubeClient::Change change, const Json& object) -> Result<> {
+    if (change == KubeClient::Change::deleted) return {};
     const std::string uid = object.at("metadata").at("uid");
-    if (change == KubeClient::Change::deleted || report.settled.contains(uid)) return {};
+    Json metadata{{"annotations", TRY(annotations_to_change(attempt, object))}};
+    const Json& changes = metadata["annotations"];
+    if (!report.settled.contains(uid)) {
+      metadata["labels"] = own_labels(attempt.config);
+    } else if (!changes.contains(annotation::etcd_name) && !changes.contains(annotation::etcd_address) &&
+               !changes.contains("rke2.io/encryption-config-hash")) {
+      return {};
+    }
     report.waiting.clear();
+    const ApiCall patch{"PATCH", fmt::format("/api/v1/nodes/{}?fieldManager=podstage", url_encode(node)),
+                        pretty_json({{"metadata", metadata}}), "application/merge-patch+json"};
     record_answer(report, name, std::nullopt, attempt.client.send(patch, attempt.stop));
     if (!report.is_complete()) return fail(ErrorKind::refused, name + " does not have its labels yet");
     report.settled.insert(uid);
     attempt.publish();
     return {};
   };
-  for (;;) {
-    if (report.settled.empty()) {
-      report.waiting = {{.problem = name + " is not registered yet", .remedy = "look at the kubelet's log"}};
-      attempt.publish();
-    }
-    const auto watched =
-        attempt.client.list_and_watch("/api/v1/nodes", "metadata.name=" + node, on_change, attempt.stop);
-    TRY(watched);
-    TRY(pause_for(std::chrono::seconds(1), attempt.stop));  // In case something on the way ends each watch at once.
+  if (report.settled.empty()) {
+    report.waiting = {{.problem = name + " is not registered yet", .remedy = "look at the kubelet's log"}};
   }
+  attempt.publish();
+  return attempt.client.watch({"/api/v1/nodes", node, /*metadata_only=*/true}, on_change, attempt.stop);
 }
 
 }  // namespace podstage

@@ -7,12 +7,19 @@ namespace {
 
 constexpr std::chrono::seconds normal_wait{60};
 
+bool is_outage(const Error& error) { return !error.origin && error.transient(); }
+
 }  // namespace
 
-ClusterTasks::ClusterTasks(Root root, Http& api, Reporter reporter)
-    : root_(std::move(root)), api_(api), reporter_(std::move(reporter)) {
+ClusterTasks::ClusterTasks(Root root, Http& api, EtcdDialer& etcd, Reporter reporter)
+    : root_(std::move(root)), api_(api), etcd_(etcd), reporter_(std::move(reporter)) {
+  using enum Kind::Place;
+  constexpr auto nothing = Kind::Needs::nothing;
   for (const Kind& kind :
-       {Kind{apply_access_rules}, Kind{apply_manifests}, Kind{keep_node_labelled, /*for_workers=*/true}}) {
+       {Kind{apply_access_rules}, Kind{define_kinds}, Kind{deploy_addons}, Kind{run_start_hooks},
+        Kind{lead_controllers}, Kind{keep_node_labelled, any_node}, Kind{keep_bootstrap_data},
+        Kind{keep_api_addresses, etcd_member}, Kind{finalize_nodes}, Kind{keep_members, etcd_member, nothing},
+        Kind{take_scheduled_snapshots, etcd_member, nothing}, Kind{keep_snapshot_records, etcd_member}}) {
     tasks_.push_back({kind});
   }
 }
@@ -20,6 +27,7 @@ ClusterTasks::ClusterTasks(Root root, Http& api, Reporter reporter)
 void ClusterTasks::follow(const NodeConfig& config) {
   const std::scoped_lock lock(mutex_);
   config_ = config;
+  for (Task& task : tasks_) task.memory = std::make_shared<std::set<std::string>>();
   begin_round();
 }
 
@@ -41,20 +49,23 @@ void ClusterTasks::work(Task& task, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     const NodeConfig config = *config_;
     const std::stop_token round = round_.get_token();
+    const auto memory = task.memory;
     lock.unlock();
     std::stop_source ended;
     const std::stop_callback on_stop(stop, [&] { ended.request_stop(); });
     const std::stop_callback on_new_round(round, [&] { ended.request_stop(); });
-    config.is_server() || task.kind.for_workers ? run_round(task, config, ended.get_token()) : publish(task, {}, round);
+    task.kind.runs_on(config) ? run_round(task, config, *memory, ended.get_token(), stop) : publish(task, {}, round);
     while (pause_for(std::chrono::hours(24), ended.get_token())) {
     }
   }
 }
 
-void ClusterTasks::run_round(Task& task, const NodeConfig& config, const std::stop_token& round) {
-  const Layout& layout = config.layout();
-  const KubeClient client = api_client(
-      api_, root_, config, config.is_server() ? layout.tls() / "client-supervisor" : layout.agent() / "client-kubelet");
+void ClusterTasks::run_round(Task& task, const NodeConfig& config, std::set<std::string>& memory,
+                             const std::stop_token& round, const std::stop_token& stop) {
+  const KubeClient client = config.is_server()
+                                ? supervisor_api_client(api_, root_, config)
+                                : api_client(api_, root_, config, config.layout().agent() / "client-kubelet");
+  const EtcdAccess etcd = etcd_access(etcd_, root_, config);
   ClusterReport report;
   Stopwatch waited;
   bool was_complete = false;
@@ -66,18 +77,15 @@ void ClusterTasks::run_round(Task& task, const NodeConfig& config, const std::st
   };
   do {
     report.waiting.clear();
-    report.helm_charts.clear();
     const Result<> attempted = catching([&] {
-      return client.require_ready(round).and_then([&] {
-        return task.kind.run({root_, config, client, report, publish_report, round});
+      return (task.kind.needs == Kind::Needs::api ? client.require_ready(round) : Result<>{}).and_then([&] {
+        return task.kind.run(
+            {root_, config, client, api_, etcd, reporter_, report, publish_report, round, stop, memory});
       });
     });
     if (!attempted) add_once(report.waiting, attempted.error());
     publish_report();
-  } while (
-      !report.is_complete() &&
-      pause_for(std::clamp<Duration>(waited.elapsed() / 30, std::chrono::milliseconds(250), std::chrono::minutes(1)),
-                round));
+  } while (!report.is_complete() && pause_for(pause_after(waited.elapsed()), round));
 }
 
 void ClusterTasks::publish(Task& task, const ClusterReport& report, const std::stop_token& round) {
@@ -95,7 +103,9 @@ bool ClusterTasks::nothing_waits() const {
 
 void ClusterTasks::tell_once(event::Id id, const std::vector<Error>& problems) {
   for (const Error& problem : problems) {
-    if (has_item(told_, problem)) continue;
+    // An API server that is starting fails in one way after another.
+    const auto is_same = [&](const Error& told) { return told == problem || (is_outage(told) && is_outage(problem)); };
+    if (std::ranges::any_of(told_, is_same)) continue;
     told_.push_back(problem);
     reporter_.warning(id, problem);
   }
@@ -103,13 +113,8 @@ void ClusterTasks::tell_once(event::Id id, const std::vector<Error>& problems) {
 
 void ClusterTasks::tell_total() {
   std::size_t applied = 0;
-  std::size_t charts = 0;
-  for (const Task& task : tasks_) {
-    applied += task.report ? task.report->applied.size() : 0;
-    charts += task.report ? task.report->helm_charts.size() : 0;
-  }
-  std::string total = fmt::format("applied {} to the cluster", counted(applied, "object"));
-  if (charts > 0) total += fmt::format("; waiting for a Helm controller: {}", counted(charts, "HelmChart"));
+  for (const Task& task : tasks_) applied += task.report ? task.report->applied.size() : 0;
+  const std::string total = fmt::format("applied {} to the cluster", counted(applied, "object"));
   if (std::exchange(total_, total) != total) reporter_.info(event::cluster_objects_applied, total);
 }
 

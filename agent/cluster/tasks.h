@@ -12,7 +12,7 @@ namespace podstage {
 class ClusterTasks {
  public:
   // `api` keeps the connections for them all.
-  ClusterTasks(Root root, Http& api, Reporter reporter);
+  ClusterTasks(Root root, Http& api, EtcdDialer& etcd, Reporter reporter);
 
   // Has each task begin anew, with these settings.
   void follow(const NodeConfig& config);
@@ -23,16 +23,26 @@ class ClusterTasks {
 
  private:
   struct Kind {
+    enum class Place { any_node, server, etcd_member };
+    enum class Needs { api, nothing };
+
     Result<> (*run)(const Attempt&);
-    bool for_workers = false;
+    Place place = Place::server;
+    Needs needs = Needs::api;
+
+    [[nodiscard]] bool runs_on(const NodeConfig& config) const {
+      return place == Place::any_node || (place == Place::server ? config.is_server() : config.runs(Component::etcd));
+    }
   };
   struct Task {
     Kind kind;
     std::optional<ClusterReport> report;  // Of the present round.
+    std::shared_ptr<std::set<std::string>> memory;
   };
 
   void work(Task& task, const std::stop_token& stop);
-  void run_round(Task& task, const NodeConfig& config, const std::stop_token& round);
+  void run_round(Task& task, const NodeConfig& config, std::set<std::string>& memory, const std::stop_token& round,
+                 const std::stop_token& stop);
   void publish(Task& task, const ClusterReport& report, const std::stop_token& round);
   void begin_round();
   [[nodiscard]] bool nothing_waits() const;
@@ -41,6 +51,7 @@ class ClusterTasks {
 
   Root root_;
   Http& api_;
+  EtcdDialer& etcd_;
   Reporter reporter_;
 
   std::mutex mutex_;  // For all below.

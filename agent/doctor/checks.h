@@ -13,7 +13,19 @@ namespace podstage {
 // Each in the file of its name.
 [[nodiscard]] Result<CheckResult> examine_config(const DoctorContext& context);
 [[nodiscard]] Result<CheckResult> examine_boot(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_charts(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_links(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_selinux(const DoctorContext& context);
 [[nodiscard]] Result<CheckResult> examine_services(const DoctorContext& context);
+// health.cpp
+// Adds what the node's health says of that condition, if the node has one of that name.
+void add_condition(const DoctorContext& context, std::string_view name, CheckResult& result);
+[[nodiscard]] Result<CheckResult> examine_address(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_etcd(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_snapshots(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_api(const DoctorContext& context);
+[[nodiscard]] Result<CheckResult> examine_node(const DoctorContext& context);
+
 // identity.cpp
 [[nodiscard]] Result<CheckResult> examine_node_name(const DoctorContext& context);
 [[nodiscard]] Result<CheckResult> examine_certificates(const DoctorContext& context);

@@ -51,7 +51,11 @@ Result<DoctorContext> gather_context(InputSources request, const std::stop_token
     context.wanted.config.settings.system_default_registry = inferred.system_default_registry;
     context.wanted.config.settings.components = inferred.components;
   }
-  // Deferred, so it is taken on the thread of the first check that asks.
+  context.subject = subject_of(context.under_rke2 ? StoredState{} : context.now.stored, context.config());
+  // Deferred, so each is taken on the thread of the first check that asks.
+  context.coming_health = std::async(std::launch::deferred, [root = request.root, subject = context.subject, stop] {
+    return check_health(HostPeers(root).get(), root, subject, stop);
+  });
   context.coming_inventory = std::async(std::launch::deferred, [root = request.root, config = context.config(), stop] {
     return take_inventory(root, config, Search::quick, stop);
   });

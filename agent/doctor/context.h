@@ -3,6 +3,7 @@
 #include <future>
 
 #include "images/preload/inventory.h"
+#include "reconcile/health/node_health.h"
 #include "reconcile/inputs/inputs.h"
 
 namespace podstage {
@@ -16,7 +17,9 @@ struct DoctorContext {
   bool has_started = false;  // podstage or RKE2 has run this node.
   bool under_rke2 = false;
   std::stop_token stop;  // Fires when time is nearly up.
+  HealthSubject subject;
   std::shared_future<Result<Inventory>> coming_inventory;
+  std::shared_future<NodeHealth> coming_health;
 
   [[nodiscard]] const Root& root() const { return now.root; }
   [[nodiscard]] const NodeConfig& config() const { return now.config; }
@@ -25,6 +28,7 @@ struct DoctorContext {
   [[nodiscard]] std::string unit() const;
   // Of the running release. Each thread waits through a copy of the future, as the standard asks.
   [[nodiscard]] Result<Inventory> inventory() const { return std::shared_future(coming_inventory).get(); }
+  [[nodiscard]] NodeHealth health() const { return std::shared_future(coming_health).get(); }
 };
 
 // Fails only if podstage's own state cannot be read.

@@ -25,7 +25,9 @@ constexpr std::array checks{
     Check{"config", examine_config, false},
     Check{"boot", examine_boot},
     Check{"services", examine_services},
+    Check{"address", examine_address},
     Check{"noexec", examine_mounts, false},
+    Check{"selinux", examine_selinux},
     Check{"disk", examine_disk},
     Check{"inotify", examine_inotify},
     Check{"runtime", examine_runtime, false},
@@ -37,15 +39,26 @@ constexpr std::array checks{
     Check{"certificates", examine_certificates},
     Check{"node-name", examine_node_name},
     Check{"manifests", examine_manifests},
+    Check{"etcd", examine_etcd},
+    Check{"snapshots", examine_snapshots},
     Check{"pods", examine_pods},
+    Check{"links", examine_links},
+    Check{"api", examine_api},
+    Check{"charts", examine_charts},
     Check{"cni", examine_cni},
+    Check{"node", examine_node},
     Check{"upgrade", examine_upgrade},
 };
 
-CheckResult overdue() { return skipped("not done in time; --timeout gives it longer"); }
+CheckResult unknown(std::string reason, std::string remedy) {
+  return {.findings = {{Verdict::unknown, {.problem = std::move(reason), .remedy = std::move(remedy)}}}};
+}
+
+CheckResult overdue() { return unknown("the check was not done in time", "give it longer with --timeout"); }
 
 CheckResult run_check(const Check& check, const DoctorContext& context) {
-  if (check.needs_root && context.root().is_host() && ::geteuid() != 0) return skipped("needs root");
+  if (check.needs_root && context.root().is_host() && ::geteuid() != 0)
+    return unknown("the check needs root", "run the command as root");
   auto result = check.run(context);
   if (result) return std::move(*result);
   return context.stop.stop_requested() ? overdue() : CheckResult{.findings = {{.error = result.error()}}};

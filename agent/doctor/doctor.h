@@ -8,8 +8,9 @@
 // What is wrong with a node, and how to fix it. Read-only, and the same on a stock RKE2 node.
 namespace podstage {
 
-// From the best to the worst. Only a problem makes the command fail.
-enum class Verdict { ok, skipped, warning, problem };
+// From the best to the worst. A check is skipped if it does not apply, and unknown if it applies but could not run.
+// The last two make the command fail.
+enum class Verdict { ok, skipped, warning, unknown, problem };
 
 struct Finding {
   Verdict verdict = Verdict::problem;

@@ -7,6 +7,8 @@ namespace {
 
 std::string reissue_remedy(const DoctorContext& context) {
   if (context.config().is_server() || context.under_rke2) return fmt::format("restart {}", context.unit());
+  if (context.config().can_join())
+    return "podstage asks a server for new certificates by itself; see the check `links`";
   return fmt::format("run `podstage credentials issue {}` on a server, and `podstage credentials install` here",
                      context.config().host.node_name);
 }
@@ -53,6 +55,9 @@ Result<CheckResult> examine_certificates(const DoctorContext& context) {
                                             counted(days_left(certificates.front()), "day"))};
   // Those issued together end together, so one line stands for all of a kind.
   for (const bool authorities : {true, false}) {
+    const auto early = std::ranges::find_if(
+        certificates, [&](auto& one) { return one.is_authority == authorities && one.not_before > now; });
+    if (early != certificates.end() && result.findings.empty()) result.fault(clock_error(*early, now));
     auto ending = certificates;
     std::erase_if(ending,
                   [&](auto& one) { return one.is_authority != authorities || one.not_after > now + expiry_warning; });

@@ -22,13 +22,6 @@ Result<std::string> pod_defined_in(const Root& root, const fs::path& file) {
   return fmt::format("{}/{}", space != nullptr ? space->text : "default", metadata->find("name")->text);
 }
 
-std::string pod_remedy(const StaticPod& pod) {
-  return fmt::format(
-      "fix what these lines name, often an item of {0}-arg; the whole log is in "
-      "/var/log/pods/kube-system_{0}-*",
-      pod.name);
-}
-
 // For when containerd cannot be asked: the kubelet names each log after the restart count.
 Result<> read_pod_logs(const DoctorContext& context, const StaticPod& pod, CheckResult& result) {
   const fs::path logs = "/var/log/pods";
@@ -42,7 +35,7 @@ Result<> read_pod_logs(const DoctorContext& context, const StaticPod& pod, Check
     if (restarts == 0) continue;
     const fs::path log = logs / folder / pod.name / fmt::format("{}.log", restarts);
     result.warn({.problem = fmt::format("{} has had {}, by its logs", pod.name, counted(restarts, "restart")),
-                 .remedy = pod_remedy(pod)},
+                 .remedy = pod_remedy(pod.name)},
                 last_log_lines(context.root() / log, log_lines_shown));
   }
   return {};
@@ -59,35 +52,16 @@ std::optional<Container> short_lived_before(const Container& newest, const std::
   return flaps ? std::optional{*before} : std::nullopt;
 }
 
-// Without the stop token, so that a pod which hangs until time is up can still be quoted.
-Strings last_lines_of(const DoctorContext& context, const Container& container) {
-  HostPeers peers(context.root());
-  return PodView(peers.get(), context.root(), context.config()).last_lines(container, log_lines_shown);
-}
-
-CheckResult judge_pod(const DoctorContext& context, const PodView& view, const std::vector<Container>& containers,
-                      const StaticPod& pod) {
-  CheckResult result;
-  Health health = view.health(pod);
-  if (!health.container) {
-    result.fault({.problem = fmt::format("{} does not run: {}", pod.name, health.detail),
-                  .remedy = "fix the problems above, or look for its name in the kubelet's log"});
-    return result;
-  }
-  if (health.failure == ErrorKind::interrupted) health.detail = pod.health_url + " does not answer in time";
-  const std::string restarts = counted(health.container->attempt, "restart");
-  if (!health.healthy()) {
-    result.fault({.problem = fmt::format("{} is not healthy, after {}: {}", pod.name, restarts, health.detail),
-                  .remedy = pod_remedy(pod)},
-                 last_lines_of(context, *health.container));
-  } else if (const auto before = short_lived_before(*health.container, containers)) {
+// A pod that is healthy at this moment may still be dying every minute.
+void judge_restarts(const PodView& view, const StaticPod& pod, const Container& container, CheckResult& result) {
+  const std::string restarts = counted(container.attempt, "restart");
+  if (const auto before = short_lived_before(container, view.listed()->containers)) {
     result.warn(
-        {.problem = fmt::format("{} keeps restarting: {} so far", pod.name, restarts), .remedy = pod_remedy(pod)},
-        last_lines_of(context, *before));
-  } else if (health.container->attempt > 0) {
+        {.problem = fmt::format("{} keeps restarting: {} so far", pod.name, restarts), .remedy = pod_remedy(pod.name)},
+        view.last_lines(*before, log_lines_shown));
+  } else if (container.attempt > 0) {
     result.facts.push_back(fmt::format("{} has had {}", pod.name, restarts));
   }
-  return result;
 }
 
 }  // namespace
@@ -125,29 +99,27 @@ Result<CheckResult> examine_pods(const DoctorContext& context) {
   if (!context.has_started && !path_exists(context.root() / context.layout().pod_manifests())) {
     return skipped("the node has never started");
   }
-  const StaticPods pods = render_pods(context.config(), TRY(gather_pod_facts(context.root(), context.config())));
+  const std::vector<StaticPod>& pods = context.subject.pods.pods;
   HostPeers peers(context.root());
-  const PodView view(peers.get(), context.root(), context.config(), context.stop);
-  const std::vector<Container> containers = view.listed().value_or(CriPods{}).containers;
-  CheckResult result{.summary = fmt::format("{} healthy", counted(pods.pods.size(), "static pod"))};
-  const bool by_logs = !view.listed() || (containers.empty() && !context.root().is_host());
+  const PodView view(peers.get(), context.root(), context.subject.config, context.stop);
+  const NodeHealth health = context.health();
+  CheckResult result{.summary = fmt::format("{} healthy", counted(pods.size(), "static pod"))};
+  const bool by_logs = !view.listed() || (view.listed()->containers.empty() && !context.root().is_host());
   if (by_logs) result = skipped(view.listed() ? "no kubelet runs under --root" : "containerd does not answer");
-  // Side by side, so that one pod which hangs does not use up the time of the others.
-  std::vector<std::future<CheckResult>> judged;
-  for (const StaticPod& pod : pods.pods) {
-    if (!path_exists(context.root() / pod.manifest.path)) {
-      result.warn({Origin{pod.manifest.path}, fmt::format("{} has no manifest", pod.name),
-                   fmt::format("unless it was moved away on purpose, restart {}", context.unit())});
-    } else if (by_logs) {
+  if (by_logs && context.root().is_host()) {
+    result.findings.push_back({Verdict::unknown, {.problem = result.summary, .remedy = "correct that first"}});
+  }
+  for (const StaticPod& pod : pods) {
+    const Condition& condition = *health.find(pod.name);
+    if (!by_logs) {
+      add_condition(context, pod.name, result);
+      if (condition.healthy()) judge_restarts(view, pod, *condition.health.container, result);
+    } else if (path_exists(context.root() / pod.manifest.path)) {
       TRY(read_pod_logs(context, pod, result));
     } else {
-      judged.push_back(std::async(std::launch::async, [&] { return judge_pod(context, view, containers, pod); }));
+      result.warn({Origin{pod.manifest.path}, fmt::format("{} has no manifest", pod.name),
+                   fmt::format("unless it was moved away on purpose, restart {}", context.unit())});
     }
-  }
-  for (auto& future : judged) {
-    const CheckResult one = future.get();
-    result.findings.insert(result.findings.end(), one.findings.begin(), one.findings.end());
-    result.facts.insert(result.facts.end(), one.facts.begin(), one.facts.end());
   }
   return result;
 }

@@ -13,7 +13,8 @@ struct VerdictStyle {
 };
 
 VerdictStyle style_of(Verdict verdict) {
-  constexpr std::array<VerdictStyle, 4> styles{{{"ok", 32}, {"skipped", 2}, {"warning", 33}, {"problem", 31}}};
+  constexpr std::array<VerdictStyle, 5> styles{
+      {{"ok", 32}, {"skipped", 2}, {"warning", 33}, {"unknown", 33}, {"problem", 31}}};
   return styles.at(static_cast<std::size_t>(verdict));
 }
 

@@ -51,15 +51,17 @@ Result<CheckResult> examine_mounts(const DoctorContext& context) {
 
 Result<CheckResult> examine_containerd(const DoctorContext& context) {
   const fs::path socket = context.config().runtime_socket();
-  const auto containerd = Containerd::connect(context.root() / socket, context.stop);
+  const auto containerd =
+      Containerd::connect(context.root() / socket, context.stop, {.timeout = std::chrono::seconds(10)});
   CheckResult result;
   if (!containerd) {
-    const bool hangs = context.stop.stop_requested();
+    if (context.stop.stop_requested()) return interrupted();
+    const bool hangs = containerd.error().kind == ErrorKind::timed_out;
     if (!hangs && !(context.root().is_host() && context.has_started)) return skipped("it is not running");
     result.fault({.problem = fmt::format("containerd {} on {}", hangs ? "hangs" : "does not answer", socket),
-                  .remedy = !context.under_rke2
-                                ? "see `journalctl -eu podstage-containerd`, then restart that unit"
-                                : fmt::format("see {}/containerd.log", context.layout().containerd_root())});
+                  .remedy = has_item(context.config().settings.cni, "none")
+                                ? "`cni` is none, so install a network plugin of your own"
+                                : "run `podstage charts list` on a server, and look at the CNI's pods in kube-system"});
     return result;
   }
   result.summary = fmt::format("{} answers, with the plugins that the node needs", containerd->version());

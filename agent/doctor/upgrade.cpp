@@ -10,33 +10,16 @@
 namespace podstage {
 namespace {
 
-// The kubelet's flag, else the last of its drop-ins to say, else its default.
-Result<std::size_t> max_pods(const DoctorContext& context) {
-  std::string text;
-  for (const fs::path& file : TRY(kubelet_files_below(context.root(), kubelet_drop_ins(context.layout())))) {
-    const auto documents = parse_yaml(read_file(context.root() / file).value_or(""), file);
-    if (documents && !documents->empty() && documents->front().find("maxPods") != nullptr) {
-      text = documents->front().find("maxPods")->text;
-    }
-  }
-  if (const Argument* flag = find_argument(context.wanted.config.settings.kubelet_arguments, "max-pods")) {
-    text = flag->value;
-  }
-  const std::size_t limit = parse_integer<std::size_t>(text).value_or(0);
-  return limit > 0 ? limit : 110;
-}
-
-Result<> check_pod_count(const DoctorContext& context, CheckResult& result) {
+void check_pod_count(const DoctorContext& context, CheckResult& result) {
   const auto listed = containerd_cri().list(context.root() / context.config().runtime_socket(), context.stop);
-  if (!listed) return {};  // The containerd check says so.
+  if (!listed) return;  // The containerd check says so.
   const std::size_t pods = std::ranges::count_if(listed->sandboxes, &Sandbox::ready);
-  const std::size_t limit = TRY(max_pods(context));
-  if (pods * 10 < limit * 9) return {};
+  const std::size_t limit = context.wanted.config.kubelet_limits.max_pods;
+  if (pods * 10 < limit * 9) return;
   result.warn({.problem = fmt::format("{} of max-pods={} run here, so an upgrade job or the pods of a drained node "
                                       "may find no room",
                                       counted(pods, "pod"), limit),
                .remedy = "move some pods away, or raise max-pods in kubelet-arg"});
-  return {};
 }
 
 void check_images(const DoctorContext& context, const Inventory& inventory, CheckResult& result) {
@@ -62,21 +45,21 @@ void check_images(const DoctorContext& context, const Inventory& inventory, Chec
 }  // namespace
 
 Result<CheckResult> examine_disk(const DoctorContext& context) {
-  const Settings& settings = context.wanted.config.settings;
+  const DiskEviction& eviction = context.wanted.config.kubelet_limits.disk_eviction;
   CheckResult result;
   for (const fs::path& folder : {fs::path("/var/lib/kubelet"), context.layout().containerd_root()}) {
     const DiskSpace space = TRY(disk_space(context.root() / folder));
-    const std::uint64_t threshold = settings.disk_eviction.threshold(space.capacity);
+    const std::uint64_t threshold = eviction.threshold(space.capacity);
     result.summary = fmt::format("{} free; the kubelet evicts pods below {}", format_bytes(space.available),
                                  format_bytes(threshold));
     if (space.available >= threshold) continue;
-    const Argument* flag = find_argument(settings.kubelet_arguments, "eviction-hard");
-    return fail({flag != nullptr ? flag->origin : std::nullopt,
+    return fail({eviction.origin,
                  fmt::format("{} has {} free, less than the eviction threshold of {}: the kubelet evicts pods", folder,
                              format_bytes(space.available), format_bytes(threshold)),
-                 fmt::format("free more than {} there, or lower eviction-hard in kubelet-arg",
+                 fmt::format("free more than {} there, or lower the kubelet's eviction-hard",
                              format_bytes(threshold - space.available))});
   }
+  add_condition(context, "disk", result);
   return result;
 }
 
@@ -85,12 +68,13 @@ Result<CheckResult> examine_upgrade(const DoctorContext& context) {
   NodeConfig target = context.wanted.config;
   // The step can be judged even for a release whose images are not known.
   target.release.version = target.settings.release.value_or(target.release.version);
-  CheckResult result{.summary = fmt::format("{} can go ahead, with all images at hand", target.release.version.text())};
+  CheckResult result{
+      .summary = fmt::format("{} can go ahead, and all its images are on this node", target.release.version.text())};
   if (context.running) {
     result.summary = fmt::format("{} to {}", context.running->text(), result.summary);
     if (const auto step = check_version_step(*context.running, target); !step) result.fault(step.error());
   }
-  TRY(check_pod_count(context, result));
+  check_pod_count(context, result);
   if (context.wanted.release_source == "unknown") {
     result.fault({.problem = fmt::format("the images of {} are not known", target.release.version.text()),
                   .remedy = fmt::format("copy its archive or its list of images to {}", context.layout().images())});

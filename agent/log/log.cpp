@@ -40,6 +40,8 @@ const Reporter& logger() {
   return reporter;
 }
 
+void log_as(std::string identifier) { JournalSink::identifier = std::move(identifier); }
+
 void show_debug(bool shown) { logging().logger.set_level(shown ? spdlog::level::debug : spdlog::level::info); }
 
 }  // namespace podstage

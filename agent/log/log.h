@@ -9,5 +9,7 @@ namespace podstage {
 [[nodiscard]] const Reporter& logger();
 
 void show_debug(bool shown);
+// For `journalctl -t`. Before any thread logs.
+void log_as(std::string identifier);
 
 }  // namespace podstage

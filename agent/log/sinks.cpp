@@ -62,7 +62,7 @@ void JournalSink::sink_it_(const spdlog::details::log_msg& message) {
   };
   add("MESSAGE", {message.payload.data(), message.payload.size()});
   add("PRIORITY", std::to_string(style_of(message.level).priority));
-  add("SYSLOG_IDENTIFIER", "podstage");
+  add("SYSLOG_IDENTIFIER", identifier);
   add("MESSAGE_ID", current->id.hex);
   add("COMPONENT", component);
   add("IMAGE", image);

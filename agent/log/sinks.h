@@ -30,6 +30,8 @@ class JournalSink final : public spdlog::sinks::base_sink<std::mutex> {
   // spdlog passes on a text and a level alone, so the fields come from the notice that this thread is logging.
   static inline thread_local const Notice* current = nullptr;
 
+  static inline std::string identifier = "podstage";
+
   explicit JournalSink(spdlog::sink_ptr fallback) : fallback_(std::move(fallback)) {}
 
  private:

@@ -9,6 +9,12 @@ namespace podstage {
 namespace {
 
 constexpr std::size_t most_members = 200'000;
+constexpr std::size_t most_names = 10'000;
+constexpr std::size_t most_layers = 500;  // As many as overlayfs can stack.
+
+Failure too_many_names() {
+  return fail(fmt::format("the archive names more images than the limit of {}", most_names), "split it");
+}
 
 std::string clean_name(const fs::path& name) { return name.lexically_normal().relative_path(); }
 
@@ -55,6 +61,7 @@ Result<bool> ArchiveIndex::take(const TarEntry& entry, TarReader& reader) {
   const std::string text = TRY(reader.read_all());
   if (name == "index.json") {
     index_ = TRY(parse_index(text, name));
+    if (index_->size() > most_names) return too_many_names();
   } else {
     TRY(take_manifest(text));
   }
@@ -65,7 +72,13 @@ Result<> ArchiveIndex::take_manifest(std::string_view text) {
   saved_.emplace();
   users_.clear();
   touched_.clear();
-  for (SavedImage& image : TRY(parse_saved_images(text))) {
+  for (std::size_t names = 0; SavedImage & image : TRY(parse_saved_images(text))) {
+    names += std::max<std::size_t>(image.tags.size(), 1);
+    if (names > most_names) return too_many_names();
+    if (image.layers.size() > most_layers) {
+      return fail(fmt::format("an image in the archive has more layers than the limit of {}", most_layers),
+                  "build it with fewer");
+    }
     std::vector<Reference> references;
     for (const std::string& tag : image.tags) {
       if (auto reference = parse_reference(tag)) {
@@ -139,7 +152,7 @@ std::vector<NamedImage> ArchiveIndex::names() const {
   Strings ignored;
   if (!saved_) return indexed_images(ignored);
   std::vector<NamedImage> images;
-  for (const auto& [image, references, finished] : *saved_) {
+  for (const auto& [image, references, layers_found, finished] : *saved_) {
     for (const Reference& reference : references) {
       images.push_back({.reference = reference, .id = promised_digest(image.config)});
     }
@@ -175,7 +188,9 @@ std::vector<NamedImage> ArchiveIndex::take_finished() {
   if (!saved_) return images;
   for (const std::size_t place : std::exchange(touched_, {})) {
     Saved& saved = (*saved_)[place];
-    if (saved.finished) continue;
+    const Strings& layers = saved.image.layers;
+    while (saved.layers_found < layers.size() && find(layers[saved.layers_found])) ++saved.layers_found;
+    if (saved.finished || saved.layers_found < layers.size() || !find(saved.image.config)) continue;
     for (const Reference& reference : saved.references) {
       auto image = assemble(saved.image, reference);
       saved.finished = image.has_value();
@@ -194,7 +209,7 @@ Result<std::vector<NamedImage>> ArchiveIndex::images(Strings& notes) const {
     return images;
   }
   notes = notes_;
-  for (const auto& [image, references, finished] : *saved_) {
+  for (const auto& [image, references, layers_found, finished] : *saved_) {
     for (const Reference& reference : references) {
       images.push_back(TRY(in_context(reference.canonical(), assemble(image, reference))));
     }

@@ -16,6 +16,13 @@ struct NamedImage {
   Descriptor target;         // Its digest is empty until the archive's members are known.
   std::string manifest;      // The target's content, where the archive has none of its own.
   std::string id;            // Its config's digest, if manifest.json tells it.
+
+  // Leaves it the name repository@digest alone.
+  void forget_tag() {
+    reference.tag.clear();
+    reference.digest = target.digest;
+    written_name.clear();
+  }
 };
 
 // The digest that a member's name promises, as in blobs/sha256/<hex> or <hex>.tar.gz; else empty.
@@ -49,6 +56,7 @@ class ArchiveIndex {
   struct Saved {
     SavedImage image;
     std::vector<Reference> references;
+    std::size_t layers_found = 0;  // From the lowest up.
     bool finished = false;
   };
 

@@ -33,12 +33,14 @@ class Resolver {
     std::vector<Descriptor> children;
     if (blob.is_index()) {
       for (const IndexEntry& entry : TRY(parse_index(TRY(read(blob)), blob.digest))) {
+        // Attestations are listed for the platform unknown/unknown.
+        if (!entry.platform.is_native() && entry.platform.os != "unknown") saw(ImageContent::Kind::foreign_image);
         TRY(visit(entry.descriptor, candidate && entry.platform.is_native(), depth + 1));
         children.push_back(entry.descriptor);
       }
     } else if (blob.is_manifest()) {
       const Manifest manifest = TRY(parse_manifest(TRY(read(blob)), blob.digest));
-      if (candidate && content_.id.empty() && manifest.config.is_config()) TRY(consider(manifest));
+      if (candidate && content_.id.empty() && manifest.has_image_types()) TRY(consider(manifest));
       children.push_back(manifest.config);
       children.insert(children.end(), manifest.layers.begin(), manifest.layers.end());
       for (const Descriptor& child : children) {
@@ -57,6 +59,8 @@ class Resolver {
   ImageContent take() { return std::move(content_); }
 
  private:
+  void saw(ImageContent::Kind kind) { content_.kind = std::max(content_.kind, kind); }
+
   void add(ImageBlob blob) {
     if (added_.insert(blob.descriptor.digest).second) content_.blobs.push_back(std::move(blob));
   }
@@ -80,15 +84,17 @@ class Resolver {
   // Takes the manifest as this node's image, if its config is for this platform.
   Result<> consider(const Manifest& manifest) {
     const ImageConfig config = TRY(parse_image_config(TRY(read(manifest.config)), manifest.config.digest));
-    if (!config.platform.is_native()) return {};
-    if (config.diff_ids.size() != manifest.layers.size()) {
+    if (!config.diff_ids) return {};
+    saw(ImageContent::Kind::foreign_image);
+    if (!config.platform.has_native_architecture()) return {};
+    if (config.diff_ids->size() != manifest.layers.size()) {
       return fail(
-          fmt::format("it has {} layers, but its config lists {}", manifest.layers.size(), config.diff_ids.size()));
+          fmt::format("it has {} layers, but its config lists {}", manifest.layers.size(), config.diff_ids->size()));
     }
     std::string chain_id;
     for (std::size_t number = 0; number < manifest.layers.size(); ++number) {
       const Descriptor& layer = manifest.layers[number];
-      const std::string& diff_id = config.diff_ids[number];
+      const std::string& diff_id = (*config.diff_ids)[number];
       TRY(require(layer));
       if (layer.is_plain_layer() && layer.digest != diff_id) {
         return fail(fmt::format("layer {} has the wrong digest: {} instead of {}", number + 1, layer.digest, diff_id));
@@ -97,6 +103,7 @@ class Resolver {
       content_.layers.push_back({layer, diff_id, chain_id});
     }
     content_.id = manifest.config.digest;
+    saw(ImageContent::Kind::image);
     return {};
   }
 

@@ -29,8 +29,11 @@ struct ImageLayer {
 // All that lies below an index or a manifest.
 struct ImageContent {
   std::vector<ImageBlob> blobs;  // Those present, of all platforms; children before their parents.
-  // The rest is of the image for this node's platform. `id`, its config's digest, is empty if there is none.
-  std::string id;
+  // An artifact is all that is no image: a signature, an attestation, a chart, a file.
+  enum class Kind { artifact, foreign_image, image };
+  Kind kind = Kind::artifact;
+  // The rest is of the image for this node's platform, if there is one.
+  std::string id;  // Its config's digest.
   std::vector<ImageLayer> layers;
 
   // An estimate.

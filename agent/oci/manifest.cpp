@@ -73,6 +73,10 @@ bool Descriptor::is_layer() const {
          media_type.starts_with("application/vnd.docker.image.rootfs.");
 }
 
+bool Manifest::has_image_types() const {
+  return config.is_config() && std::ranges::all_of(layers, &Descriptor::is_layer);
+}
+
 Platform native_platform() {
 #if defined(__x86_64__)
   return {"linux", "amd64"};
@@ -125,8 +129,10 @@ Result<Manifest> parse_manifest(std::string_view text, const std::string& name) 
 
 Result<ImageConfig> parse_image_config(std::string_view text, const std::string& name) {
   return decode_json(text, name, [&](const Json& json) -> Result<ImageConfig> {
-    ImageConfig config{read_platform(json), texts_or_empty(member_or_null(json, "rootfs"), "diff_ids")};
-    for (const std::string& diff_id : config.diff_ids) TRY(require_digest(diff_id, name));
+    ImageConfig config{read_platform(json)};
+    if (!json.contains("rootfs")) return config;
+    config.diff_ids = texts_or_empty(json["rootfs"], "diff_ids");
+    for (const std::string& diff_id : *config.diff_ids) TRY(require_digest(diff_id, name));
     return config;
   });
 }

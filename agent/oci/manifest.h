@@ -45,7 +45,10 @@ struct Platform {
   std::string architecture;
   std::string variant;
 
+  // For choosing among an index's entries: the variant must be one that every such processor runs.
   [[nodiscard]] bool is_native() const;
+  // For an image's own config, whose variant containerd does not look at.
+  [[nodiscard]] bool has_native_architecture() const { return Platform{os, architecture}.is_native(); }
   [[nodiscard]] std::string text() const;  // linux/arm64/v8
 };
 
@@ -60,11 +63,15 @@ struct IndexEntry {
 struct Manifest {
   Descriptor config;
   std::vector<Descriptor> layers;
+
+  // As opposed to a signature, an attestation, a chart or a file.
+  [[nodiscard]] bool has_image_types() const;
 };
 
 struct ImageConfig {
   Platform platform;
-  Strings diff_ids;  // The digests of the layers without their compression.
+  // The digests of the layers without their compression. An artifact's config has no such list.
+  std::optional<Strings> diff_ids;
 };
 
 // `name` is for the error message. Every digest in the result passes is_digest().

@@ -4,6 +4,7 @@
 #include <archive_entry.h>
 #include <fcntl.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include "base/clock.h"
 #include "base/files.h"
@@ -18,6 +19,12 @@ constexpr std::size_t longest_zstd_header = 18;
 Failure damaged(std::string_view cause) {
   return fail(fmt::format("the archive is truncated or corrupt: {}", cause),
               "copy the file again, and compare its checksum with the original's");
+}
+
+// The file may be sound, so this must not be recorded against it.
+Failure out_of_memory() {
+  return fail(ErrorKind::system, "there is not enough memory to decompress the archive",
+              "free some memory, or compress the archive with a smaller window");
 }
 
 // A frame, or the skippable one that pzstd writes first.
@@ -52,6 +59,7 @@ class TarReader::Input {
     std::string magic(longest_zstd_header, '\0');
     if (::pread(file_.get(), magic.data(), magic.size(), 0) > 0 && starts_like_zstd(magic)) {
       zstd_.reset(ZSTD_createDCtx());
+      if (!zstd_) throw std::bad_alloc();
       ZSTD_DCtx_setParameter(zstd_.get(), ZSTD_d_windowLogMax, ZSTD_dParam_getBounds(ZSTD_d_windowLogMax).upperBound);
       plain_.resize(piece_size);
       const auto size = ZSTD_getFrameContentSize(magic.data(), magic.size());
@@ -75,6 +83,7 @@ class TarReader::Input {
         pending_ = {piece.data(), piece.size(), 0};
       }
       const std::size_t outcome = ZSTD_decompressStream(zstd_.get(), &output, &pending_);
+      if (ZSTD_getErrorCode(outcome) == ZSTD_error_memory_allocation) return out_of_memory();
       if (ZSTD_isError(outcome) != 0) return damaged(fmt::format("zstd: {}", ZSTD_getErrorName(outcome)));
       frame_ended_ = outcome == 0;
       if (pending_.size == 0 && output.pos == 0 && !frame_ended_) return damaged("the zstd data ends too early");
@@ -118,8 +127,9 @@ struct TarReader::State {
 
   [[nodiscard]] Failure failure() const {
     if (input_error) return fail(*input_error);
+    if (archive_errno(tar.get()) == ENOMEM) return out_of_memory();
     const std::string cause = or_empty(archive_error_string(tar.get()));
-    return damaged(cause.empty() ? "its data makes no sense" : cause);
+    return damaged(cause.empty() ? "its data cannot be read" : cause);
   }
 
   static la_ssize_t on_read(archive* /*tar*/, void* self, const void** data) {

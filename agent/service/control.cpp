@@ -12,6 +12,7 @@
 namespace podstage {
 namespace {
 
+const Strings request_names{"reload", "rollback", "renew"};
 const fs::path control_path = run_directory / "control";
 
 // `attach` is bind or connect. A socket's path is limited to 108 bytes, so it is named through its open folder.
@@ -45,22 +46,23 @@ std::string receive_message(const Fd& socket) {
 
 }  // namespace
 
-Result<std::optional<std::string>> ask_service(const Root& root, const ControlRequest& request,
-                                               const std::stop_token& stop) {
+Result<std::optional<ControlAnswer>> ask_service(const Root& root, const ControlRequest& request,
+                                                 const std::stop_token& stop) {
   if (!path_exists(root / run_directory)) return std::nullopt;
   const Fd socket = TRY(control_socket(root, ::connect));
   if (!socket) return std::nullopt;
-  Json message{{"command", request.kind == ControlRequest::Kind::reload ? "reload" : "rollback"}};
+  Json message{{"command", request_names.at(static_cast<std::size_t>(request.kind))}};
   if (request.generation) message["generation"] = *request.generation;
+  if (request.ignores_quorum) message["ignore-quorum"] = true;
   send_message(socket, message);
   while (!has_message(socket, /*timeout_milliseconds=*/200)) {
-    if (stop.stop_requested()) return fail("interrupted", "the service goes on; `podstage status` shows the outcome");
+    if (stop.stop_requested()) return fail("interrupted", "the service continues; `podstage status` shows the outcome");
   }
   const std::string answer = receive_message(socket);
   if (answer.empty()) return fail("the service ended before it had finished", "see `journalctl -t podstage`");
-  return decode_json(answer, "the service's answer", [](const Json& json) -> Result<std::optional<std::string>> {
+  return decode_json(answer, "the service's answer", [](const Json& json) -> Result<std::optional<ControlAnswer>> {
     if (json.contains("error")) return fail(json["error"].get<Error>());
-    return json.at("outcome").get<std::string>();
+    return ControlAnswer{json.at("outcome"), json.value("changed", true)};
   });
 }
 
@@ -95,16 +97,18 @@ void ControlSocket::accept() {
 
 void ControlSocket::receive(const std::shared_ptr<Fd>& client) {
   silent_clients_.erase(client->get());
-  const Reply reply = [client](const Result<std::string>& outcome) {
-    send_message(*client, outcome ? Json{{"outcome", *outcome}} : Json{{"error", outcome.error()}});
+  const Reply reply = [client](const Result<ControlAnswer>& outcome) {
+    send_message(*client, outcome ? Json{{"outcome", outcome->summary}, {"changed", outcome->changed}}
+                                  : Json{{"error", outcome.error()}});
   };
   const auto request =
       decode_json(receive_message(*client), "the request", [](const Json& json) -> Result<ControlRequest> {
-        if (json.at("command") == "reload") return ControlRequest{};
-        if (json["command"] != "rollback") return fail("the running service does not know this command", "restart it");
-        ControlRequest rollback{.kind = ControlRequest::Kind::rollback};
-        if (json.contains("generation")) rollback.generation = json["generation"].get<int>();
-        return rollback;
+        ControlRequest read{.ignores_quorum = json.value("ignore-quorum", false)};
+        const auto name = std::ranges::find(request_names, json.at("command").get<std::string>());
+        if (name == request_names.end()) return fail("the running service does not know this command", "restart it");
+        read.kind = static_cast<ControlRequest::Kind>(name - request_names.begin());
+        if (json.contains("generation")) read.generation = json["generation"].get<int>();
+        return read;
       });
   request ? on_request_(*request, reply) : reply(fail(request.error()));
 }

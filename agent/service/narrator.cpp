@@ -18,8 +18,7 @@ void Narrator::image_pass_ended(const Result<PreloadReport>& outcome) {
   show(Part::images, {});
   if (!outcome)
     return tell({Notice::Level::error, event::runtime_failed, outcome.error(), {}, Notice::Repeat::once_per_request});
-  tell_report(output_, *outcome, last_images_ ? &*last_images_ : nullptr);
-  last_images_ = *outcome;
+  images_.tell(*outcome);
 }
 
 bool Narrator::files_checked(const FileCheck& check) {

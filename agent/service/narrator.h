@@ -2,9 +2,9 @@
 
 #include <array>
 
+#include "base/log_once.h"
 #include "reconcile/apply/pass.h"
 #include "reconcile/preview/preview.h"
-#include "service/log_once.h"
 
 namespace podstage {
 
@@ -19,7 +19,7 @@ struct FileCheck {
 class Narrator {
  public:
   // The parts of the status line, in order.
-  enum class Part { node, pass, images };
+  enum class Part { health, node, join, pass, images };
 
   explicit Narrator(Reporter output) : output_(std::move(output)) {}
 
@@ -34,9 +34,9 @@ class Narrator {
  private:
   Reporter output_;
   LogOnce once_;
-  std::array<std::string, 3> parts_;
+  std::array<std::string, 5> parts_;
   std::string shown_;
-  std::optional<PreloadReport> last_images_;
+  ReportTeller images_{output_};
   std::optional<FileCheck> last_check_;
 };
 

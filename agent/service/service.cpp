@@ -4,8 +4,10 @@
 
 #include "base/lock.h"
 #include "cluster/tasks.h"
+#include "join/joiner.h"
 #include "reconcile/apply/reconciler.h"
 #include "service/control.h"
+#include "service/health_watch.h"
 #include "service/job_queue.h"
 #include "service/narrator.h"
 #include "service/retry.h"
@@ -13,6 +15,10 @@
 
 namespace podstage {
 namespace {
+
+Result<ControlAnswer> answer_of(const PassOutcome& outcome) {
+  return outcome.result().map([&](const std::string& summary) { return ControlAnswer{summary, outcome.changed}; });
+}
 
 // A start that finds either of these is not the operator's, and so goes on with the last applied settings.
 const fs::path running_marker = run_directory / "running";  // Left by a crash.
@@ -55,6 +61,7 @@ class Service {
     }
     TRY(remove_path(root / resume_marker));
     state_ = resumes ? ServiceState::resuming : ServiceState::starting;
+    files_are_wanted_ = !resumes;
     act(resumes ? ServiceAction::resume : ServiceAction::apply_files);
     TRY(loop_.run(stop));
     TRY(remove_path(root / running_marker));
@@ -64,10 +71,11 @@ class Service {
  private:
   using Duty = JobQueue::Duty;
   using Reply = ControlSocket::Reply;
-  using Pass = std::function<PassOutcome(Reconciler&, const PassContext&)>;
   using OnOutcome = std::function<void(const PassOutcome&)>;
 
   void handle(ServiceEvent event) {
+    if (event == ServiceEvent::pass_failed) files_are_wanted_ = false;
+    if (event == ServiceEvent::credentials_changed && sources_.role == Role::agent) joiner_.wake();
     const Transition row = transition(state_, event);
     state_ = row.next;
     options_.on_transition(row);
@@ -84,6 +92,8 @@ class Service {
         return options_.supervised ? start_retry_.failed() : handle(ServiceEvent::nobody_supervises);
       case ServiceAction::announce_ready: return announce_ready();
       case ServiceAction::check_files: return check_files();
+      case ServiceAction::finish_applying:
+        return add_pass(Duty::auto_apply, Trigger::auto_apply, &Reconciler::apply_files);
       case ServiceAction::renew: return renew();
       case ServiceAction::update_cluster: return update_cluster();
       case ServiceAction::import_images: return reconciler_.stager().again();
@@ -106,10 +116,11 @@ class Service {
         if (trigger == Trigger::request) narrator_.begin_request();
         for (const Notice& notice : outcome.notices()) narrator_.tell(notice);
         narrator_.show(Narrator::Part::pass, {});
+        step_ = {};
         on_outcome(stop.stop_requested() ? failed_pass(PassOutcome::Kind::interrupted,
-                                                       {.problem = "a later request has taken this one's place"})
+                                                       {.problem = "a later request has replaced this one"})
                                          : outcome);
-        if (state_ == ServiceState::ready) check_files();
+        state_ == ServiceState::ready ? check_files() : health_.refresh(HealthWatch::Mode::silent);
       };
     });
   }
@@ -122,7 +133,7 @@ class Service {
       return [this, inputs = catching([&] { return gather_inputs(sources_); })] { follow(inputs); };
     });
     add_pass(Duty::start, trigger, pass, [this, reply](const PassOutcome& outcome) {
-      if (reply) reply(outcome.result());
+      if (reply) reply(answer_of(outcome));
       if (outcome.kind == PassOutcome::Kind::interrupted) return;
       if (outcome.kind != PassOutcome::Kind::done && outcome.kind != PassOutcome::Kind::nothing_applied) {
         narrator_.show(Narrator::Part::node, {"waiting: " + describe(outcome.errors.front())});
@@ -139,14 +150,24 @@ class Service {
 
   void serve_request() {
     const auto [request, reply] = std::exchange(request_, {});
-    const Pass pass = [request = request](Reconciler& reconciler, const PassContext& context) {
+    const Pass pass = [request = request](Reconciler& reconciler, PassContext context) {
+      context.ignores_quorum = request.ignores_quorum;
+      if (request.kind == ControlRequest::Kind::renew) {
+        context.trigger = Trigger::upkeep;
+        return reconciler.apply_last(context);
+      }
       return request.kind == ControlRequest::Kind::reload ? reconciler.apply_files(context)
                                                           : reconciler.roll_back(request.generation, context);
     };
+    files_are_wanted_ = request.kind == ControlRequest::Kind::reload;
+    if (files_are_wanted_) joiner_.refresh();
     if (state_ != ServiceState::ready) return bring_up(Trigger::request, pass, reply);
     jobs_.cancel(Duty::renewal);  // It may wait minutes for a pod that this request repairs, and it has its retry.
+    if (step_ == step::AwaitTurn::kind) {  // That has no limit, and has changed nothing yet.
+      for (const Duty duty : {Duty::request, Duty::auto_apply}) jobs_.cancel(duty);
+    }
     add_pass(Duty::request, Trigger::request, pass,
-             [reply = reply](const PassOutcome& outcome) { reply(outcome.result()); });
+             [reply = reply](const PassOutcome& outcome) { reply(answer_of(outcome)); });
   }
 
   void announce_ready() {
@@ -199,9 +220,11 @@ class Service {
       ::malloc_trim(0);  // The service may be idle for days after this.
       return [=, this] {
         follow(inputs);
+        health_.refresh(HealthWatch::Mode::telling);
         if (!check)
           return narrator_.tell(
               {Notice::Level::error, event::pass_failed, check.error(), {}, Notice::Repeat::once_per_request});
+        if (check->status.kind != ConfigStatus::Kind::applied) files_are_wanted_ = false;
         if (!narrator_.files_checked(*check)) return;
         if (inputs->config.settings.auto_apply)
           return add_pass(Duty::auto_apply, Trigger::auto_apply, &Reconciler::apply_files);
@@ -211,9 +234,23 @@ class Service {
     });
   }
 
-  void reach(const milestone::NodeChosen& chosen) { watches_.follow_node(*chosen.node); }
+  // The cluster's settings belong to the start or the reload that has asked for them. Later ones wait for a reload.
+  void join_attempted(const Result<JoinChange>& outcome) {
+    narrator_.show(Narrator::Part::join, {outcome ? "" : outcome.error().problem});
+    if (std::exchange(files_are_wanted_, false) && outcome == JoinChange::settings)
+      handle(ServiceEvent::cluster_settings_changed);
+    if (outcome == JoinChange::membership) return handle(ServiceEvent::credentials_changed);
+    if (outcome && *outcome != JoinChange::nothing) watches_.look_at_credentials();
+  }
+
+  void reach(const milestone::NodeChosen& chosen) {
+    watches_.follow_node(*chosen.node);
+    joiner_.follow(chosen.node->config);
+  }
+  void reach(const milestone::ChangeBegins& /*change*/) { health_.fall_silent(); }
   void reach(const milestone::InForce& in_force) { cluster_.follow(in_force.config); }
   void reach(const milestone::StepBegins& step) {
+    step_ = step.kind;
     options_.output.debug("step: " + step.text);
     narrator_.show(Narrator::Part::pass, {step.text});
   }
@@ -251,6 +288,9 @@ class Service {
   ServiceState state_ = ServiceState::starting;
   std::pair<ControlRequest, Reply> request_;  // The one behind request_arrived.
 
+  std::string_view step_;          // The kind of the one that is running.
+  bool files_are_wanted_ = false;  // The operator has just asked for them, and no edit has been found since.
+
   // In this order, so that each thread ends before what it uses.
   EventLoop loop_;
   Narrator narrator_{options_.output};
@@ -258,7 +298,11 @@ class Service {
   Retry renewal_retry_{loop_, options_.first_retry, [this] { handle(ServiceEvent::renewal_due); }};
   Retry runtimes_retry_{loop_, options_.first_retry, [this] { handle(ServiceEvent::containerd_started); }};
   Watches watches_{loop_, sources_.root, options_.output, [this](ServiceEvent event) { handle(event); }};
-  ClusterTasks cluster_{sources_.root, peers_.api, reporter_for(Narrator::Part::pass)};
+  ClusterTasks cluster_{sources_.root, peers_.api, peers_.etcd, reporter_for(Narrator::Part::pass)};
+  Joiner joiner_{sources_.root, peers_, reporter_for(Narrator::Part::join), [this](const Result<JoinChange>& outcome) {
+                   loop_.post([this, outcome] { join_attempted(outcome); });
+                 }};
+  HealthWatch health_{sources_, peers_, options_.health_interval, reporter_for(Narrator::Part::health)};
   Reconciler reconciler_{sources_, peers_, listener()};
   JobQueue jobs_{loop_};
 };

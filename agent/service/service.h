@@ -11,6 +11,8 @@ namespace podstage {
 struct ServiceOptions {
   bool supervised = false;  // Under a service manager, a start that fails waits for better input.
   Duration first_retry = std::chrono::seconds(2);
+  // With two probes that run out of time, a failure is told within 45 seconds.
+  Duration health_interval = std::chrono::seconds(15);
   // These are called on the loop's thread.
   Reporter output;
   std::function<void()> on_ready = [] {};

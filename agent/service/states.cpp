@@ -44,6 +44,7 @@ std::span<const Transition> transitions() {
       {waiting_for_credentials, images_due, waiting_for_credentials, import_images},
       {waiting_for_credentials, request_arrived, starting, serve_request},
 
+      {resuming, credentials_changed, resuming, resume},
       {resuming, images_due, resuming, import_images},
       {resuming, objects_changed, resuming, update_cluster},
       {resuming, request_arrived, resuming, serve_request},
@@ -63,6 +64,7 @@ std::span<const Transition> transitions() {
       {ready, manifest_changed, ready, check_files},
       {ready, objects_changed, ready, update_cluster},
       {ready, credentials_changed, ready, update_cluster},
+      {ready, cluster_settings_changed, ready, finish_applying},
       {ready, images_due, ready, import_images},
       {ready, containerd_started, ready, add_runtimes},
       {ready, renewal_due, ready, renew},

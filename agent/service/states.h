@@ -11,7 +11,7 @@ enum class ServiceState {
   starting,                 // A pass applies the operator's files.
   falling_back,             // That has failed, so a pass brings the last generation up.
   start_failed,             // That has failed too, or there is none.
-  waiting_for_credentials,  // A worker that has all else.
+  waiting_for_credentials,  // A node that has yet to join, and has all else.
   resuming,                 // After a crash or a package upgrade: the last generation, and nothing that is pending.
   resume_failed,
   ready,
@@ -20,10 +20,11 @@ enum class ServiceState {
 
 enum class ServiceEvent {
   config_changed,
-  mounted_file_changed,  // Or a file that a setting names has appeared.
-  manifest_changed,      // In pod-manifests.
-  objects_changed,       // In server/manifests.
-  credentials_changed,   // A worker's installed file.
+  mounted_file_changed,      // Or a file that a setting names has appeared.
+  manifest_changed,          // In pod-manifests.
+  objects_changed,           // In server/manifests.
+  credentials_changed,       // A join; or the clock, which decides whether they are valid.
+  cluster_settings_changed,  // A worker has learnt of it at the first attempt since its start or a reload.
   images_due,
   containerd_started,
   renewal_due,
@@ -45,6 +46,7 @@ enum class ServiceAction {
   retry_later,
   announce_ready,
   check_files,
+  finish_applying,
   renew,
   update_cluster,
   import_images,

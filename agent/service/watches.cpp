@@ -1,6 +1,7 @@
 #include "service/watches.h"
 
-#include "cluster/manifests.h"
+#include "addons/files.h"
+#include "base/crypto.h"
 #include "node/pki/worker.h"
 
 namespace podstage {
@@ -34,14 +35,17 @@ Watches::Watches(EventLoop& loop, Root root, Reporter reporter, OnEvent on_event
       root_(std::move(root)),
       reporter_(std::move(reporter)),
       on_event_(std::move(on_event)),
-      renewal_(loop, raising(ServiceEvent::renewal_due)) {}
+      renewal_(loop, raising(ServiceEvent::renewal_due)),
+      clock_(loop, raising(ServiceEvent::credentials_changed)) {}
 
 void Watches::follow(ServiceEvent event, const std::vector<fs::path>& paths) {
   Group& group = groups_[event];
   if (group.paths == paths) return;
   std::vector<fs::path> own_paths;
   for (const fs::path& path : paths) own_paths.push_back(root_.entry(path));
-  auto watch = PathWatch::start(loop_, std::move(own_paths), quiet_time, raising(event), reporter_);
+  auto watch = PathWatch::start(
+      loop_, std::move(own_paths), quiet_time,
+      event == ServiceEvent::credentials_changed ? [this] { look_at_credentials(); } : raising(event), reporter_);
   if (!watch) return reporter_.warning(event::none, watch.error());  // A reload still works.
   group = {paths, std::move(*watch)};
 }
@@ -53,7 +57,7 @@ void Watches::follow_node(const DesiredNode& node) {
   follow(ServiceEvent::mounted_file_changed, mounted_paths(root_, node));
   follow(ServiceEvent::manifest_changed, {layout.pod_manifests()});
   if (node.config.is_server()) {
-    follow(ServiceEvent::objects_changed, {manifests_folder(layout)});
+    follow(ServiceEvent::objects_changed, {layout.manifests()});
   } else {
     follow(ServiceEvent::credentials_changed, {installed_credentials_path(layout)});
   }
@@ -68,6 +72,14 @@ void Watches::follow_node(const DesiredNode& node) {
   if (!watch) return reporter_.warning(event::none, watch.error());
   image_watch_ = std::move(*watch);
   image_places_ = places;
+}
+
+void Watches::look_at_credentials() {
+  std::string content;
+  for (const fs::path& path : groups_[ServiceEvent::credentials_changed].paths)
+    content += read_file(root_ / path).value_or("");
+  if (const std::string digest = sha256_hex(content); std::exchange(credentials_, digest) != digest)
+    on_event_(ServiceEvent::credentials_changed);
 }
 
 void Watches::schedule_renewal() { next_renewal_ ? renewal_.start_at(*next_renewal_) : renewal_.cancel(); }

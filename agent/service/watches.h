@@ -17,6 +17,8 @@ class Watches {
   void follow_inputs(const std::vector<fs::path>& paths);
   void follow_node(const DesiredNode& node);
   void image_pass_ended(const Result<PreloadReport>& outcome);
+  // Raises their event at once, and the watch then does not raise it a second time.
+  void look_at_credentials();
   // Sets the timer again, for a renewal that fell due while the node was not up.
   void schedule_renewal();
 
@@ -34,8 +36,10 @@ class Watches {
   Reporter reporter_;
   OnEvent on_event_;
   std::map<ServiceEvent, Group> groups_;
+  std::string credentials_;  // Their digest when that event was last raised.
   std::optional<WallClock::time_point> next_renewal_;
   Timer renewal_;
+  ClockWatch clock_;
   std::pair<fs::path, fs::path> image_places_;  // The folder and the socket that image_watch_ follows.
   std::unique_ptr<ImageWatch> image_watch_;
 };

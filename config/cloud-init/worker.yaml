@@ -1,18 +1,13 @@
 #cloud-config
 # A worker. The machine image holds podstage's package and RKE2's image tarball in /opt/podstage;
-# otherwise download them there at the top of runcmd. First run this on the server:
-#
-#   podstage credentials issue worker-1 --node-ip WORKER_ADDRESS --out worker-1.credentials
-#   base64 -w0 worker-1.credentials
+# otherwise download them there at the top of runcmd. The token is the one line of
+# /var/lib/rancher/rke2/server/agent-token on a server, which may be podstage's or RKE2's.
 write_files:
-  - path: /run/worker-1.credentials
-    permissions: "0600"
-    encoding: base64
-    content: PASTE_THE_BASE64_TEXT_HERE
   - path: /etc/rancher/rke2/config.yaml
     permissions: "0600"
     content: |
       server: https://server-1.example.org:9345
+      token: PASTE_THE_TOKEN_HERE
       kubelet-arg:
         - max-pods=150
   - path: /etc/rancher/rke2/config.yaml.d/50-node.yaml
@@ -30,7 +25,5 @@ runcmd:
   - apt-get install -y /opt/podstage/podstage_*.deb
   - mkdir -p /var/lib/rancher/rke2/agent/images
   - mv /opt/podstage/rke2-images.* /var/lib/rancher/rke2/agent/images/
-  - podstage credentials install /run/worker-1.credentials
-  - rm /run/worker-1.credentials
   # The start lasts until the node is healthy, so cloud-init must not wait for it.
   - systemctl enable --now --no-block podstage-agent

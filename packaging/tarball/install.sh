@@ -1,33 +1,41 @@
 #!/bin/sh
-# Installs or upgrades podstage in /usr/local, or removes it. Starts nothing, stops no pod and keeps all data.
+# Installs or upgrades podstage in /usr/local, with its units in /etc; or removes it. Starts nothing, stops no pod and
+# keeps all data.
 set -eu
 umask 022
 
-target=${DESTDIR:-}/usr/local
+root=${DESTDIR:-}
+prefix=$root/usr/local
 cd "$(dirname "$0")"
-files() { find bin lib share -type f; }
-under_systemd() { [ -z "${DESTDIR:-}" ] && [ -d /run/systemd/system ]; }
+files() { find bin etc lib share -type f; }
+place_of() { case $1 in etc/*) echo "$root/$1" ;; *) echo "$prefix/$1" ;; esac }
+is_operators() { case $1 in etc/*) [ -h "$root/$1" ] || { [ -e "$root/$1" ] && ! grep -q '^# From the tarball of podstage' "$root/$1"; } ;; *) false ;; esac }
 
 case $* in
   "")
     bin/podstage --version
     files | while read -r file; do
-      mkdir -p "$target/${file%/*}"
+      place=$(place_of "$file")
+      if is_operators "$file"; then echo "Keeping your $place." && continue; fi
+      mkdir -p "${place%/*}"
       # Renamed into place, as a running service has the old file mapped.
-      cp "$file" "$target/$file.new"
-      mv -f "$target/$file.new" "$target/$file"
+      cp "$file" "$place.new"
+      mv -f "$place.new" "$place"
+      # Version 0.1 had them there.
+      case $file in etc/*) rm -f "$prefix/lib/${file#etc/}" ;; esac
     done
-    if under_systemd; then "$target/share/podstage/after-upgrade"; fi
-    echo "Installed in $target."
+    for link in "$root"/etc/systemd/system/*.wants/podstage-*.service; do
+      if [ -h "$link" ]; then ln -sf "/etc/systemd/system/${link##*/}" "$link"; fi
+    done
+    [ "$root" ] || "$prefix/share/podstage/after-upgrade"
+    echo "Installed in $prefix."
     ;;
   --uninstall)
-    if under_systemd; then
-      systemctl disable --now podstage-server podstage-agent podstage-preload podstage-preload-watch
-    fi
-    files | while read -r file; do rm -f "$target/$file"; done
-    rm -rf "$target/lib/podstage" "$target/share/podstage" "$target/share/doc/podstage"
-    if under_systemd; then systemctl daemon-reload; fi
-    echo "Removed from $target."
+    [ "$root" ] || share/podstage/before-removal
+    files | while read -r file; do is_operators "$file" || rm -f "$(place_of "$file")"; done
+    rm -rf "$prefix/lib/podstage" "$prefix/share/podstage" "$prefix/share/doc/podstage"
+    if [ -z "$root" ] && [ -d /run/systemd/system ]; then systemctl daemon-reload; fi
+    echo "Removed from $prefix."
     ;;
   *)
     echo "usage: [DESTDIR=ROOT] install.sh [--uninstall]" >&2

@@ -1,27 +1,30 @@
-"""Time from the first command until the node is Ready: podstage, against `ctr images import` and kubeadm's phases.
+"""Time from the unit's start until the Node is Ready, on a fresh machine with the 1.5 GB archive.
 
-Both start on a fresh machine with the same 1.5 GB archive, programs and CNI configuration.
+The other way is RKE2 itself if $RKE2 names its program, and otherwise `ctr images import` with kubeadm's phases.
 """
 
 import argparse
 import json
 import os
+import re
 import shutil
 import statistics
 import time
+from pathlib import Path
 
+from bench.images import verdict
 from support import archives, bundle, kubernetes
 from support.cluster import CONTAINERD_SETTINGS, KUBECONFIG, ClusterNode
 from support.machine import Machine
 from support.node import DATA
-from support.system import eventually, isolate_network
+from support.stock import CNI, StockNode
+from support.system import eventually, isolate_network, settle_machine
 
 RELEASE = kubernetes.RELEASES["1.34"]
-CNI = {
-    "cniVersion": "1.0.0",
-    "name": "pods",
-    "plugins": [{"type": "bridge", "isGateway": True, "ipam": {"type": "host-local", "subnet": "10.42.0.0/24"}}],
-}
+BESIDE_RKE2 = "RKE2" in os.environ
+TARGETS = {"ready": 4 if BESIDE_RKE2 else 1.5, "restart": 50, "memory": 5}
+REST = 15
+KUBELET_MARKS = {"Started kubelet": "(the kubelet runs)", "Successfully registered node": "(the Node is registered)"}
 KUBEADM = """
 apiVersion: kubeadm.k8s.io/v1beta4
 kind: InitConfiguration
@@ -73,35 +76,70 @@ def prepare_kubeadm(machine):
         machine.seed(f"/etc/kubeadm/patches/{pod}.json", json.dumps(patch))
 
 
-def seconds_until_ready(machine, start, kubeconfig):
-    """Asks the API with a light client, so that the asking takes little of the two cores."""
+def start_and_wait(machine, start, kubeconfig=KUBECONFIG):
+    """Returns the moment of the start, and the seconds until Ready. The asking must take little of the two cores."""
     machine.write("/etc/cni/net.d/10-pods.conflist", json.dumps(CNI))
     machine.copy(kubernetes.binaries() / "kubectl", "/opt/kubectl")
     machine.run("chmod", "+x", "/opt/kubectl")
-    os.sync()
+    settle_machine()
     started = time.monotonic()
     machine.sh(start)
-    eventually(lambda: machine.succeeds("grep", "-q", ":192B 0*:0000 0A", "/proc/net/tcp", "/proc/net/tcp6"), "port 6443")
+    sockets = [Path(f"/proc/{machine.pid}/net/{table}") for table in ("tcp", "tcp6")]
+    eventually(lambda: any(re.search(":192B 0*:0000 0A", table.read_text()) for table in sockets), "port 6443", limit=300)
     wait = ("/opt/kubectl", f"--kubeconfig={kubeconfig}", "wait", f"node/{machine.name}", "--timeout=120s")
     eventually(lambda: machine.succeeds(*wait, "--for=create"), "the Node")
     machine.run(*wait, "--for=condition=Ready")
-    return time.monotonic() - started
+    return started, time.monotonic() - started
+
+
+def timeline(node, started):
+    """Seconds since the start, and what podstage, containerd and the kubelet said then."""
+    for entry in node.journal():
+        message, program = str(entry["MESSAGE"]), entry.get("SYSLOG_IDENTIFIER", "")
+        container = re.search(r'CreateContainer within sandbox .*?Name:([\w-]+),.* returns', message)
+        marks = [text for pattern, text in KUBELET_MARKS.items() if pattern in message]
+        if said := message if program == "podstage" else f"({container[1]} starts)" if container else "".join(marks):
+            yield int(entry["__MONOTONIC_TIMESTAMP"]) / 1e6 - started, said.splitlines()[0][:120]
+
+
+def mebibytes_of(node, program):
+    """The proportional set size of all the machine's processes that run `program`."""
+    sizes = node.sh(f"for pid in $(pgrep -x {program}); do grep ^Pss: /proc/$pid/smaps_rollup; done").stdout
+    return sum(map(int, re.findall(r"\d+", sizes))) / 1024
+
+
+def at_rest(node, program, unit):
+    eventually(lambda: node.succeeds("systemctl", "is-active", unit), unit)
+    time.sleep(REST)
+    memory = mebibytes_of(node, program)
+    restart = node.sh(f"began=$(date +%s%N); systemctl restart {unit}; echo $(($(date +%s%N) - began))", timeout=600)
+    return {"memory": memory, "restart": int(restart.stdout) / 1e9}
 
 
 def with_kubeadm():
     with Machine("bench") as machine:
         prepare_kubeadm(machine)
-        return seconds_until_ready(machine.boot(), KUBEADM_WAY, "/etc/kubernetes/super-admin.conf")
+        return {"ready": start_and_wait(machine.boot(), KUBEADM_WAY, "/etc/kubernetes/super-admin.conf")[1]}
 
 
-def with_podstage():
-    with ClusterNode("bench") as node:
-        node.tarball = bundle.benchmark()
-        node.install().run("rm", f"{DATA}/server/manifests/cni.yaml")
-        seconds = seconds_until_ready(node, "systemctl start --no-block podstage-server", KUBECONFIG)
+def with_rke2():
+    with StockNode("bench", large=True) as node:
+        _, seconds = start_and_wait(node.install(), "systemctl start --no-block rke2-server")
+        return {"ready": seconds} | at_rest(node, "rke2", "rke2-server")
+
+
+def with_podstage(has_images=False):
+    with StockNode("bench", large=True) if BESIDE_RKE2 else ClusterNode("bench") as node:
+        node.tarball = node.tarball if BESIDE_RKE2 else bundle.benchmark()
+        node.install().run("rm", "-f", f"{DATA}/server/manifests/cni.yaml")
+        if has_images:
+            node.podstage("preload")
+        started, seconds = start_and_wait(node, "systemctl start --no-block podstage-server")
         node.wait_active()
-        print(node.run("journalctl", "--output=short-monotonic", "--no-hostname", "--identifier=podstage").stdout)
-        return seconds
+        events = sorted([*timeline(node, started), (seconds, "(the Node is Ready)")])
+        print("".join(f"{at:6.2f}  {said}\n" for at, said in events))
+        usable = {"usable": at for at, said in events if "the images are usable" in said}
+        return {"ready": seconds} | ({} if has_images else usable | at_rest(node, "podstage", node.unit))
 
 
 def main():
@@ -110,16 +148,27 @@ def main():
     runs = parser.parse_args().runs
     kubernetes.download_all()
     isolate_network()
-    ways = {"ctr and kubeadm": with_kubeadm, "podstage": with_podstage}
-    times = {name: [] for name in ways}
+    Machine.in_memory = False
+    ways = {"RKE2": with_rke2} if BESIDE_RKE2 else {"ctr and kubeadm": with_kubeadm}
+    ways |= {"podstage": with_podstage, "podstage with its images": lambda: with_podstage(has_images=True)}
+    figures = {name: [] for name in ways}
     for _ in range(runs):
         for name, way in ways.items():
-            times[name].append(way())
-            print(f"{name}: {times[name][-1]:.1f} s", flush=True)
-    for name, seconds in times.items():
-        print(f"{name:16} median {statistics.median(seconds):5.1f} s   ({', '.join(f'{one:.1f}' for one in seconds)})")
-    baseline, podstage = map(statistics.median, times.values())
-    print(f"podstage is {baseline / podstage:.2f}x as fast; the target is 1.5x")
+            figures[name].append(way())
+            print(name, {measure: round(value, 2) for measure, value in figures[name][-1].items()}, flush=True)
+    medians = {name: {} for name in ways}
+    for name, rounds in figures.items():
+        for measure in rounds[0]:
+            values = [one[measure] for one in rounds]
+            medians[name][measure] = statistics.median(values)
+            print(f"{name:25} {measure:8} median {medians[name][measure]:7.2f}   {min(values):.2f} to {max(values):.2f}")
+    theirs, ours, warm = medians.values()
+    for measure, target in TARGETS.items():
+        if measure in theirs:
+            ratio = theirs[measure] / ours[measure]
+            verdict(f"Better in {measure}", f"{ratio:.1f}x", f"{target}x", ratio >= target)
+    ratio = ours["ready"] / warm["ready"]
+    verdict("Against a boot that has its images", f"{ratio:.2f}x", "1.3x", ratio <= 1.3)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from support import archives, bundle, kubernetes
 from support.cache import cached
 from support.containerd import Containerd
 from support.node import Node
-from support.system import ENVIRONMENT, isolate_network, run
+from support.system import ENVIRONMENT, isolate_network, run, settle_machine
 
 RELEASE, EARLIER = kubernetes.RELEASES["1.34"], kubernetes.RELEASES["1.33"]
 MIB = 2**20
@@ -34,7 +34,7 @@ def cold_node(archive, programs, over_grpc=False):
         node.configure("container-runtime-endpoint: /run/k3s/containerd/containerd.sock\n" if over_grpc else "")
         node.configure("disable-cloud-controller: true\n", "bench.yaml")  # The archive has no such image.
         with Containerd.of(node, programs=programs) as node.containerd:
-            os.sync()
+            settle_machine()
             yield node
 
 
@@ -56,12 +56,13 @@ class Meter:
 
 def with_podstage(node, release=RELEASE):
     meter, figures, usage = Meter(node), {}, node.root / "usage"
-    command = ["time", "--output", usage, "--format", "%M %O", *node.command("preload", "--release", release)]
+    command = ["time", "--output", usage, "--format", "%M %O", *node.command("preload", "--debug", "--release", release)]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, env=ENVIRONMENT) as process:
         lines = [(line, meter.seconds()) for line in process.stderr]
-    figures |= {"time": meter.seconds(), "cpu": meter.cpu()}
+    figures |= {"synced": meter.seconds(), "cpu": meter.cpu()}
     assert process.returncode == 0, lines
     figures |= {"runtime": seconds for line, seconds in lines if line.startswith("unpacked the runtime")}
+    (figures["time"],) = (seconds for line, seconds in lines if "the images are usable" in line)
     kilobytes, sectors = map(int, usage.read_text().split())
     return figures | {"memory": kilobytes / 1024, "written": sectors * 512 / MIB}
 
@@ -93,7 +94,9 @@ def as_rke2(node, unpack):
     extract_runtime_as_rke2(node)
     runtime = meter.seconds()
     import_as_rke2(node, unpack)
-    return {"runtime": runtime, "time": meter.seconds(), "cpu": meter.cpu()}
+    figures = {"runtime": runtime, "time": meter.seconds(), "cpu": meter.cpu()}
+    os.sync()
+    return figures | {"synced": meter.seconds()}
 
 
 def seconds_for(action):
@@ -132,12 +135,13 @@ def speed(archive, programs, runs):
                 samples[way][name].append(value)
     median = {way: {name: statistics.median(values) for name, values in figures.items()} for way, figures in samples.items()}
     for way, figures in median.items():
-        others = "".join(f"  {name} {figures[name]:5.1f} s" for name in ("runtime", "cpu") if name in figures)
+        others = "".join(f"  {name} {figures[name]:5.1f} s" for name in ("runtime", "synced", "cpu") if name in figures)
         print(f"{way:26}{figures['time']:7.3f} s ({min(samples[way]['time']):.3f} to {max(samples[way]['time']):.3f}){others}")
     rke2, ours, grpc = median["RKE2's way"], median["podstage"], median["podstage, gRPC alone"]
     restart, again = median["podstage, restart"]["time"], median["RKE2's way, restart"]["time"]
     memory = max(ours["memory"], grpc["memory"])
-    verdict("All images unpacked", f"{rke2['time'] / ours['time']:.2f}x", "3x", rke2["time"] >= 3 * ours["time"])
+    verdict("All images unpacked", f"{rke2['time'] / ours['time']:.2f}x", "4x", rke2["time"] >= 4 * ours["time"])
+    print(f"Until podstage has also synced them, which RKE2 never does: {rke2['time'] / ours['synced']:.2f}x")
     verdict("Share of RKE2's processor time", f"{ours['cpu'] / rke2['cpu']:.2f}", "0.5", 2 * ours["cpu"] <= rke2["cpu"])
     verdict("Over gRPC alone", f"{rke2['time'] / grpc['time']:.2f}x", "1.5x", rke2["time"] >= 1.5 * grpc["time"])
     verdict("Runtime usable", f"{rke2['runtime'] / ours['runtime']:.2f}x", "over 1x", ours["runtime"] < rke2["runtime"])

@@ -12,7 +12,7 @@ from support import archives
 from support.system import ENVIRONMENT, SOURCE
 
 SEEDS = SOURCE / "tests/fuzz/corpus"
-TARGETS = ("settings", "references", "manifests", "archives", "registries")
+TARGETS = ("settings", "references", "manifests", "archives", "registries", "templates", "routes", "tunnel")
 
 
 def write_archive_seeds(folder):
@@ -24,12 +24,17 @@ def write_archive_seeds(folder):
         archives.write_archive(folder / f"last{suffix}", images[:1], manifest_first=False)
 
 
+def write_tunnel_seeds(folder):
+    (folder / "all").write_bytes(b"\2\4\2\0data\n\2\4\14\n\2\4\16\n\2\0\20\2\0\0\0\0\0\0\0\n\2\6\4\0tcp/127.0.0.1:10250\n\2\4\6EOF")
+
+
 def survives(build, seconds, target):
     corpus = build / "corpus" / target
     corpus.mkdir(parents=True, exist_ok=True)
-    if target == "archives":
-        write_archive_seeds(corpus)
-    seeds = [] if target == "archives" else [SEEDS / target]
+    make_seeds = {"archives": write_archive_seeds, "tunnel": write_tunnel_seeds}.get(target)
+    if make_seeds:
+        make_seeds(corpus)
+    seeds = [] if make_seeds else [SEEDS / target]
     options = [f"-max_total_time={seconds}", "-timeout=20", f"-artifact_prefix={corpus}-", "-print_final_stats=1", "-verbosity=0", "-print_funcs=0"]
     print(f"fuzzing {target}", flush=True)
     with tempfile.TemporaryDirectory(prefix="podstage-") as scratch:

@@ -9,19 +9,16 @@
 #include "base/utf8.h"
 #include "base/yaml/yaml.h"
 #include "config/settings/settings.h"
+#include "expect.h"
 #include "images/registry/hosts.h"
 #include "images/registry/session.h"
+#include "node/template/functions.h"
+#include "node/template/template.h"
 #include "oci/archive.h"
 #include "oci/names.h"
 
 namespace podstage {
 namespace {
-
-void expect(bool holds, std::string_view rule) {
-  if (holds) return;
-  fmt::print(stderr, "broken rule: {}\n", rule);
-  std::abort();
-}
 
 // Unlike write_file(), it does not wait for the disk.
 fs::path saved(std::string_view bytes) {
@@ -107,6 +104,16 @@ void fuzz_registries(std::string_view text) {
   std::ignore = parse_challenge(std::string(text));
 }
 
+void fuzz_templates(std::string_view text) {
+  const Json data{
+      {"Name", "a"}, {"List", {"x", "y"}}, {"Nil", nullptr}, {"Map", go::make_map({{"k", {{"On", true}}}}, 0)}};
+  const auto output = go::run_template(text, "t", data, {{"base", "\n[base]\n"}});
+  expect(output || output.error().origin.value_or(Origin{}).line > 0, "a fault has a line");
+  if (!output) return;
+  const auto ends = static_cast<std::size_t>(std::ranges::count(output->text, '\n'));
+  expect(output->lines.size() - ends <= 1, "each line of the output has its source");
+}
+
 }  // namespace
 }  // namespace podstage
 
@@ -116,7 +123,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
   static const auto target =
       std::map<std::string, void (*)(std::string_view)>{
           {"archives", fuzz_archives},     {"manifests", fuzz_manifests}, {"references", fuzz_references},
-          {"registries", fuzz_registries}, {"settings", fuzz_settings},
+          {"registries", fuzz_registries}, {"settings", fuzz_settings},   {"templates", fuzz_templates},
+          {"routes", fuzz_routes},         {"tunnel", fuzz_tunnel},
       }
           .at(name != nullptr ? name : "");
   target({data, size});

@@ -122,3 +122,28 @@ def test_bad_input_stops_with_its_cause_and_remedy_before_anything_changes(serve
     (server.data / "server/cred/encryption-config.json").unlink()
     refused("encryption-config.json", "backup")
     assert (server.data / "server/db/etcd/member/snap/db").read_text() == "etcd's data"
+
+
+def test_rotate_replaces_the_chosen_keys_at_the_next_pass_and_never_a_ca(applied):
+    def pairs():
+        return {path.name: path.read_text() for path in (applied.data / "server/tls").rglob("*") if path.suffix in (".crt", ".key")}
+
+    before = pairs()
+    assert "never replaces a CA" in applied.podstage("certificate", "rotate", "-s", "certificate-authority", status=1).stderr
+    assert "api-server, " in applied.podstage("certificate", "rotate", "--service=apiserver", status=1).stderr
+    (applied.data / "server/tls/client-admin.crt").write_text("damaged")
+    assert "next start replaces 3" in applied.podstage("certificate", "rotate", "-s", "admin", "--service", "api-server").stdout
+    applied.podstage("apply")
+    changed = {name.rpartition(".")[0] + name[-4:] for name, text in pairs().items() if text != before[name]}
+    assert changed == {stem + end for stem in ("client-admin", "client-kube-apiserver", "serving-kube-apiserver") for end in (".crt", ".key")}
+    applied.podstage("plan", "--exit-code")
+    checked = applied.report("certificate", "check", "--service=api-server")
+    assert [(one["state"], one["days_left"]) for one in checked] == [("ok", 364)] * 2
+    assert len(applied.report("certificate", "check")) == 22
+
+
+def test_an_agent_token_that_is_set_later_leaves_the_servers_token_alone(applied):
+    token = (applied.data / "server/token").read_text()
+    applied.podstage("apply", "--agent-token=for-workers")
+    assert (applied.data / "server/token").read_text() == token
+    assert (applied.data / "server/agent-token").read_text().endswith("::node:for-workers\n")

@@ -1,12 +1,14 @@
 """Usage errors, help, and the files that `podstage generate` derives from the tables of commands and keys."""
 
 import json
+import re
 import shutil
 
 import jsonschema
 import pytest
 import yaml
 
+from support.pages import blocks
 from support.system import PODSTAGE, SOURCE, run
 
 SCHEMA = SOURCE / "config/config.schema.json"
@@ -98,3 +100,17 @@ def test_bash_completes(line, offered):
     script += f"""COMP_WORDS=(podstage {line}); COMP_CWORD={len(line.split())}
         _podstage podstage "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"; echo "${{COMPREPLY[@]}}" """
     assert run("bash", "-c", script).stdout == f"{offered}\n"
+
+
+def test_the_help_of_each_command_has_an_example_that_is_valid_usage(node):
+    table = run(PODSTAGE, "--help").stdout.split("Commands:\n")[1].split("\n\n")[0]
+    for name in (line.strip().split("  ")[0] for line in table.splitlines()):
+        example = re.search(rf"^Example: podstage ({name} [^>&\n]*)", run(PODSTAGE, *name.split(), "--help").stdout, re.M)
+        # The parser takes the example first, and only then stumbles over the last flag.
+        assert "--no-such-flag" in run(PODSTAGE, *example[1].split(), "--no-such-flag=1", status=2).stderr, name
+
+
+def test_every_page_puts_the_release_in_the_same_file():
+    for page in (SOURCE / "README.md", *SOURCE.glob("docs/*.md")):
+        for block in blocks(page):
+            assert all("99-release.yaml" in line for line in block.splitlines() if "podstage-release:" in line), page

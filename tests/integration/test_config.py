@@ -123,3 +123,10 @@ def test_explain_shows_a_variable_that_comes_back(node):
 
 def test_explain_suggests_a_key(node):
     assert "did you mean node-name?" in node.podstage("config", "explain", "nodename", status=2).stderr
+
+
+def test_show_prints_what_it_could_read_beside_the_errors(node):
+    node.configure("node-name: kept\n")
+    node.configure("a: [\n", "10-broken.yaml")
+    done = node.podstage("config", "show", status=1)
+    assert "node-name: kept" in done.stdout and "10-broken.yaml" in done.stderr

@@ -74,7 +74,7 @@ def test_what_rke2_would_start_with_is_a_warning(node, text, line, words):
         ("etcd-image: Etcd:3", 1, "not an image reference"),
         ("system-default-registry: https://example.com", 1, "without https://"),
         ("control-plane-probe-configuration: etcd-liveness-period-seconds=5s", 1, "whole number"),
-        ("tls-san:\n  name: a", 2, "a map stands where text belongs"),
+        ("tls-san:\n  name: a", 2, "text is expected here, but this is a map"),
         ("podstage-release: v1.34.99+rke2r1", 1, "the nearest is"),
         ("token=abc", 1, "key: value"),
         ("node-name:a\nv: 1", 1, "no space after its colon"),
@@ -119,14 +119,14 @@ def test_wiping_ranchers_list_names_rancher(node):
 
 def test_a_dangling_drop_in_is_an_error(node):
     node.configure("v: 1", "1.yaml").with_name("2.yaml").symlink_to("gone")
-    assert_one(problems(node, status=1), "error", f"{CONFIG}.d/2.yaml", 0, "dangling link")
+    assert_one(problems(node, status=1), "error", f"{CONFIG}.d/2.yaml", 0, "broken link")
 
 
 def test_flags_are_those_of_the_release(node):
     node.configure("kube-apiserver-arg: cloud-provider=external")
     assert problems(node, "--release", "v1.32.1+rke2r1") == []
     assert_one(problems(node, "--release", "v1.33.4+rke2r1"), "warning", CONFIG, 1, "1.32 was the last")
-    assert problems(node, "--release", "v1.36.0+rke2r1") == []  # There is no table for it.
+    assert_one(problems(node, "--release", "v1.36.0+rke2r1"), "warning", CONFIG, 1, "1.32 was the last")
 
 
 def test_one_run_reports_all_files_in_order(node):
@@ -139,8 +139,8 @@ def test_one_run_reports_all_files_in_order(node):
 
 
 def test_strict_fails_on_warnings_but_not_on_notes(node):
-    node.configure("etcd-s3: true")
-    assert f"{CONFIG}:1: note: etcd-s3: this key has no effect" in node.podstage("config", "check", "--strict").stdout
+    node.configure("embedded-registry: true")
+    assert f"{CONFIG}:1: note: embedded-registry: this key has no effect" in node.podstage("config", "check", "--strict").stdout
     node.configure("nodename: a")
     assert "0 errors, 1 warning in 1 file" in node.podstage("config", "check", "--strict", status=1).stdout
 

@@ -45,11 +45,12 @@ def describe(path):
 
 
 def files_of(node):
-    """All but /run, and containerd's own, which only containerd can judge."""
+    """All but /run, a measurement, and containerd's own, which only containerd can judge."""
     found, foreign = {}, (node / "/run", node.data / "agent/containerd")
     for folder, folders, names in os.walk(node.root):
         folders[:] = [name for name in folders if Path(folder, name) not in foreign]
         found |= {Path(folder, name).relative_to(node.root): describe(Path(folder, name)) for name in folders + names}
+    found.pop(Path(DATA[1:], "podstage/last-import.json"), None)
     return found
 
 

@@ -71,6 +71,11 @@ def test_one_private_file_without_a_ca_key_gives_a_worker_its_certificates_and_s
     assert (worker.manifests / "kube-proxy.yaml").read_text() != manifest
 
 
+def test_an_install_says_whether_it_has_changed_anything(server, worker):
+    text = issue(server).stdout
+    assert [worker.report("credentials", "install", "-", input=text)["changed"] for _ in range(2)] == [True, False]
+
+
 def test_a_worker_without_credentials_stages_its_runtime_and_says_what_it_waits_for(worker):
     archives.write_rke2_archive(worker.images)
     remedy = "podstage credentials issue worker-1 --node-ip 10.0.0.2"

@@ -49,6 +49,7 @@ def stock(healthy):
     shutil.rmtree(healthy.data / "podstage")
     [runtime] = healthy.data.glob("data/v*")
     (runtime / ".podstage.json").unlink()
+    healthy.write(f"{DATA}/server/db/etcd/member/wal/0.wal", "")
     (healthy.data / "bin").unlink()
     (healthy.data / "bin").symlink_to(f"{DATA}/data/{runtime.name}/bin")
     healthy.write("/usr/local/bin/rke2", f"#!/bin/sh\necho 'rke2 version {RELEASE} (abc)'\n").chmod(0o755)
@@ -78,7 +79,7 @@ def test_a_healthy_node_gives_no_warning_and_is_not_written_to(request, kind):
         assert (node.snapshot(), containerd.images()) == before
     assert complaints(report) == {} and report["status"] == "ok"
     skipped = {check["name"] for check in report["checks"] if check["status"] == "skipped"}
-    assert skipped == {"services", "inotify", "pods", "upgrade"}
+    assert skipped == {"services", "address", "inotify", "pods", "api", "node", "links", "selinux", "upgrade"}
 
 
 def test_a_stock_worker_is_not_blamed_for_the_settings_that_it_got_from_its_server(stock):
@@ -192,10 +193,11 @@ def test_a_containerd_that_hangs_does_not_hang_doctor(healthy):
     with Containerd.of(healthy) as containerd:
         containerd.process.send_signal(signal.SIGSTOP)
         try:
-            report = healthy.report("doctor", "--timeout", "4", status=1)
+            hurried, patient = (healthy.report("doctor", "--timeout", limit, status=1) for limit in ("2", "25"))
         finally:
             containerd.process.send_signal(signal.SIGCONT)
-    assert "containerd hangs" in only_complaint(report, "containerd", "problem")
+    assert hurried["status"] == check_named(hurried, "containerd")["status"] == "unknown"
+    assert "containerd hangs" in complaints(patient)["containerd"] and patient["status"] == "problem"
 
 
 def test_a_check_that_is_stuck_in_the_kernel_is_left_behind(healthy):
@@ -203,8 +205,8 @@ def test_a_check_that_is_stuck_in_the_kernel_is_left_behind(healthy):
         # Whoever opens a leased file waits for the holder, as for a dead file server.
         fcntl.fcntl(held, fcntl.F_SETSIG, signal.SIGURG)  # Ignored, unlike SIGIO.
         fcntl.fcntl(held, fcntl.F_SETLEASE, fcntl.F_WRLCK)
-        report = healthy.report("doctor", "--timeout", "4")
-    assert check_named(report, "archives")["summary"].startswith("not done in time")
+        report = healthy.report("doctor", "--timeout", "4", status=1)
+    assert "not done in time" in complaints(report)["archives"] and report["status"] == "unknown"
     assert check_named(report, "certificates")["status"] == "ok"
 
 
@@ -218,6 +220,13 @@ def test_a_damaged_runtime(request, kind, damage, cause):
     node = request.getfixturevalue(kind)
     damage(*node.data.glob("data/v*/bin/runc"))
     assert cause in only_complaint(examine(node), "runtime", "problem")
+
+
+def test_settings_that_cannot_be_checked_whole_are_unknown(healthy):
+    (containerd,) = healthy.data.glob("data/v*/bin/containerd")
+    containerd.write_text("#!/bin/sh\nexit 3\n")
+    check = check_named(examine(healthy, status=1), "config")
+    assert check["status"] == "unknown" and "cannot tell containerd's version" in json.dumps(check)
 
 
 def test_a_noexec_mount(healthy):
@@ -333,8 +342,15 @@ def test_an_upgrade_needs_its_images_and_may_not_skip_a_minor(request, kind):
 def test_an_upgrade_needs_room(healthy):
     archives.write_rke2_archive(healthy.images, NEXT, name="next.tar")
     small = f'mount -t tmpfs -o size=2m none "$1{DATA}/agent/containerd"'
-    assert "the new images need about" in only_complaint(examine_after_mounting(healthy, small, "--release", NEXT), "upgrade", "problem")
+    assert "the new images need about" in complaints(examine_after_mounting(healthy, small, "--release", NEXT))["upgrade"]
 
 
 def test_a_timeout_that_is_no_number_is_bad_usage(node):
     assert "--timeout" in node.podstage("doctor", "--timeout", "soon", status=2).stderr
+
+
+def test_a_wrong_selinux_label_is_named_with_its_remedy(fresh):
+    fresh.write("/sys/fs/selinux/enforce", "1")
+    os.setxattr(fresh.data, "security.selinux", b"system_u:object_r:var_lib_t:s0")
+    said = fresh.podstage("doctor", status=1).stdout
+    assert all(words in said for words in ("`selinux: true`", "needs container_var_lib_t", "restorecon -R /var/lib/rancher/rke2"))

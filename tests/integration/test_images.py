@@ -1,4 +1,4 @@
-"""Archives into a real containerd. The fixture `site` runs a test over both paths: placed blobs, and gRPC alone."""
+"""Archives into a real containerd."""
 
 import gzip
 import io
@@ -21,19 +21,6 @@ from support.system import ENVIRONMENT, eventually, run
 
 FOREIGN = {"amd64": "arm64", "arm64": "amd64"}[ARCHITECTURE]
 PAUSE = next(one for one in LEAST if "pause" in one.name)
-
-
-@pytest.fixture(params=PATHS)
-def site(request, scratch):
-    with image_node(scratch / "node", request.param) as node:
-        node.path = request.param
-        yield node
-
-
-@pytest.fixture
-def placing(scratch):
-    with image_node(scratch / "node") as node:
-        yield node
 
 
 def names(*images):
@@ -258,7 +245,7 @@ def test_pins_go_with_their_file_and_the_last_archive_wins_a_tag(placing):
     placing.preload()
     assert placing.id_of(first.canonical) == sha256(first.config)
     loser.unlink()
-    assert "unpinned what no file names any more: docker.io/site/app:1" in placing.preload().stderr
+    assert "unpinned these images, as no archive or list has them any more: docker.io/site/app:1" in placing.preload().stderr
     assert [record["labels"] for name, record in placing.containerd.images().items() if "site" in name] == [{}] * 3
 
 

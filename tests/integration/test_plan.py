@@ -35,7 +35,7 @@ def test_each_restart_has_its_setting_with_file_and_line(applied):
         "kube-scheduler": [("kube-scheduler-arg", f"{CONFIG}.d/tune.yaml", 1)],
     }
     text = applied.podstage("plan", "--exit-code", status=3).stdout
-    assert "+    - --v=4\n" in text and "\033" not in text
+    assert "  + --v=4\n" in text and "\033" not in text
     assert applied.snapshot() == before
 
 
@@ -76,7 +76,7 @@ def test_the_api_server_restarts_with_etcd_and_comes_back_after_a_crash_in_betwe
 def test_a_terminal_gets_colour(applied):
     ours, theirs = pty.openpty()
     subprocess.run(applied.command("plan", "--kube-scheduler-arg=v=4"), stdout=theirs, env=ENVIRONMENT, check=True)
-    assert b"\033[32m+    - --v=4\033[0m" in os.read(ours, 65536)
+    assert b"\033[32m  + --v=4\033[0m" in os.read(ours, 65536)
 
 
 def test_another_file_and_another_release_can_be_previewed(applied):
@@ -119,5 +119,15 @@ def test_status_is_one_table(applied):
     assert (status["release"], status["release_source"], status["generation"]) == ("v1.34.10+rke2r1", "this build's default", 1)
     assert [(pod["written"], pod["running"], pod["healthy"]) for pod in status["pods"]] == [(True, False, False)] * 6
     rows = [line.split() for line in applied.podstage("status").stdout.splitlines()]
-    assert ["etcd", "yes", "no", "no", status["pods"][0]["image"]] in rows
-    assert any("no etcd snapshots" in note for note in status["notes"])
+    assert ["etcd", "yes", "unknown", "unknown", status["pods"][0]["image"]] in rows
+    assert status["snapshots"] == {"last": None, "failure": None, "overdue": False}
+
+
+def test_adding_oidc_is_read_at_a_glance(applied):
+    applied.write("/etc/site/oidc.crt", "")
+    arguments = "issuer-url=https://login.example.org client-id=kubernetes username-claim=email groups-claim=groups ca-file=/etc/site/oidc.crt"
+    applied.configure("kube-apiserver-arg:\n" + "".join(f"- oidc-{one}\n" for one in arguments.split()), "60-oidc.yaml")
+    lines = applied.podstage("plan").stdout.splitlines()
+    assert len(lines) < 25 and "1 to restart, for kube-apiserver-arg" in lines[0] and "60-oidc.yaml:2" in lines[1]
+    assert {"  + --oidc-client-id=kubernetes", "  + mount /etc/site/oidc.crt, read-only"} <= set(lines)
+    assert "FILE_HASH" not in "".join(lines) and "hostPath" in applied.podstage("plan", "--diff").stdout

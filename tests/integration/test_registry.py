@@ -310,10 +310,60 @@ def test_content_with_the_wrong_digest_is_refused_and_not_kept(node, plain, vict
 
     with serving(answer) as liar:
         use_mirrors(node, liar.url)
-        assert "does not match its digest" in failed_pull(node, "--runtime-image", NAME)
+        by_digest = f"{NAME.partition(':')[0]}@{plain.push(RUNTIME)['digest']}"
+        assert "does not match its digest" in failed_pull(node, "--runtime-image", by_digest)
         assert not list(node.data.glob("data/.podstage-download/*"))
         use_mirrors(node, liar.url, plain.url)
+        assert_pulls(node, "--runtime-image", by_digest)
+
+
+def test_a_wrong_digest_header_does_not_matter(node, plain):
+    def answer(request):
+        status, headers, body = forward(request, plain)
+        return status, headers | {"Docker-Content-Digest": "sha256:" + "0" * 64}, body
+
+    with serving(answer) as careless:
+        use_mirrors(node, careless.url)
         assert_pulls(node)
+
+
+def test_a_busy_registry_is_left_alone_for_as_long_as_it_asks(node, plain):
+    times = []
+
+    def answer(request):
+        times.append(time.monotonic())
+        return (429, {"Retry-After": "3"}, b"") if times[-1] - times[0] < 3 else forward(request, plain)
+
+    with serving(answer) as busy:
+        use_mirrors(node, busy.url)
+        assert_pulls(node)
+    assert times[1] - times[0] >= 3
+
+
+@pytest.mark.deep
+def test_a_cache_may_be_silent_while_it_fetches_a_blob(node, plain):
+    def answer(request):
+        reply = forward(request, plain)
+        time.sleep(50 if is_big_layer(reply) else 0)
+        return reply
+
+    with serving(answer) as cache:
+        use_mirrors(node, cache.url)
+        assert_pulls(node)
+
+
+@pytest.mark.parametrize("place, variable", [
+    ("/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", ""),
+    ("/etc/ssl/certs/site.pem", ""),
+    ("/etc/site/ca.pem", "SSL_CERT_FILE=/etc/site/ca.pem"),
+    ("/etc/site/ca.pem", "SSL_CERT_DIR=/absent:/etc/site"),
+])
+def test_authorities_are_found_where_go_finds_them(node, guarded, certificate, place, variable):
+    node.write(place, certificate[0].read_text())
+    node.write("/etc/ssl/certs/damaged.pem", "-----BEGIN CERTIFICATE-----\nno\n")
+    node.write("/etc/default/rke2-server", variable)
+    use_mirrors(node, guarded["basic"].url, auth=LOGIN)
+    assert_pulls(node)
 
 
 @pytest.mark.parametrize("options, cause", [("noexec", "mounted noexec"), ("size=64k", "No space left")])

@@ -137,7 +137,7 @@ def test_an_item_replaces_follows_or_precedes_the_default(node, items, values):
             },
         ),
         (
-            "node-ip: 2001:db8::1,192.0.2.1\ncluster-cidr: 10.42.0.0/16,fd00::/56\nservice-cidr: 10.43.0.0/16",
+            "node-ip: 2001:db8::1,192.0.2.1\ncluster-cidr: 10.42.0.0/16,fd00::/56\nservice-cidr: 10.43.0.0/16,fd01::/112",
             {(API, "advertise-address"): ["2001:db8::1"], (PROXY, "healthz-bind-address"): ["127.0.0.1"]},
         ),
         (

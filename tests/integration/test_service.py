@@ -67,6 +67,10 @@ def test_a_change_is_pending_until_a_reload(applied, service):
     assert [os.path.basename(path) for path in before if "pod-manifests" in path and before[path] != after[path]] == ["kube-scheduler.yaml"]
     assert "nothing has changed" in applied.podstage("reload").stdout
 
+    assert applied.report("reload")["changed"] is False
+    applied.configure("", "verbose.yaml")
+    assert applied.report("reload")["changed"] is True
+
 
 def test_an_invalid_change_is_rejected_at_once_at_a_reload_and_at_a_start(applied):
     with started(applied) as service:
@@ -152,7 +156,7 @@ def test_a_shell_computes_the_services_node_and_no_secret_is_told(applied):
     applied.configure("debug: true\nkube-apiserver-extra-env: [VAULT_TOKEN=hunter2]\n", "secret.yaml")
     with started(applied, "--kube-scheduler-arg", "v=4", env={"RKE2_AGENT_TOKEN": "hunter2"}) as service:
         assert is_verbose(applied) and "proxy:3128" in (applied.manifests / "etcd.yaml").read_text()
-        assert applied.report("plan", env={"HTTP_PROXY": "http://the-shells"})["changes"] is False
+        assert applied.podstage("plan", env={"HTTP_PROXY": "http://the-shells"}).stdout == "No changes.\n"
         applied.write("/etc/default/rke2-server", "HTTPS_PROXY=http://me:hunter3@proxy:3128\n")
         applied.configure("debug: true\nkube-apiserver-extra-env: [VAULT_TOKEN=hunter3]\n", "secret.yaml")
         says(service, "pending")

@@ -1,4 +1,4 @@
-"""Three servers run side by side, and tests share them: see support/shared.py."""
+"""A few servers run side by side, and tests share them: see support/shared.py."""
 
 import itertools
 import os
@@ -7,18 +7,22 @@ from contextlib import ExitStack
 
 import pytest
 
-from support import kubernetes
+from support import bundle, charts, kubernetes
 from support.cluster import ClusterNode
 from support.machine import Machine
+from support.servers import Switch
 from support.shared import SharedMachine, Stage, stages_of
 from support.system import SOURCE
 
-SHARED_SERVERS = ("server", "hardened", "veteran")
+SHARED_SERVERS = ("server", "hardened", "veteran", "charted")
 addresses = itertools.count(2)
 
 
-def pytest_configure():
+def pytest_configure(config):
     kubernetes.download_all()
+    charts.programs()
+    if config.option.markexpr != "not deep":
+        bundle.etcd_3_6()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -27,6 +31,9 @@ def pytest_collection_modifyitems(items):
     for item, name in itertools.product(items, SHARED_SERVERS):
         if name in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group(name))
+    for item in items:
+        if "on_switch" in item.fixturenames:
+            item.add_marker(pytest.mark.crowded)
     if "SHUFFLE" in os.environ:
         random.Random(os.environ["SHUFFLE"]).shuffle(items)
     else:
@@ -97,4 +104,17 @@ def new_node():
                     node.connect(peer)
             return node
 
+        yield make
+
+
+@pytest.fixture
+def on_switch():
+    """Makes machines like those, of either role, that all reach each other through its `switch`."""
+    with Switch() as switch, ExitStack() as stack:
+
+        def make(name, minor="1.34", role="server", install=True):
+            node = stack.enter_context(ClusterNode(name, next(addresses), minor, role))
+            return switch.plug(node.install()) if install else node
+
+        make.switch = switch
         yield make

@@ -1,10 +1,14 @@
 """A fresh machine becomes a Kubernetes node through cloud-init, the package and a tarball."""
 
+import base64
+import hashlib
 import json
 import re
+import subprocess
 
 import pytest
 
+from support import kubernetes
 from support.cluster import SERVER_PODS
 from support.node import DATA
 from support.shared import Stage
@@ -57,7 +61,7 @@ def test_a_normal_boot_is_a_short_journal_without_warnings(server):
     entries = server.journal("--identifier=podstage")
     entries = entries[: [entry.get("MESSAGE_ID") for entry in entries].index(NODE_READY) + 1]
     story = "\n".join(entry["MESSAGE"] for entry in entries)
-    assert len(entries) <= 20, story
+    assert len(set(story.splitlines())) == len(entries) <= 20, story
     assert all(entry["_TRANSPORT"] == "journal" and int(entry["PRIORITY"]) >= 5 for entry in entries), story
     assert re.search(r"\d m?s\b", entries[-1]["MESSAGE"]), story
 
@@ -96,3 +100,32 @@ def test_restarting_or_killing_podstage_restarts_nothing(server):
     eventually(lambda: server.main_pid(server.unit) not in (killed, "0"), "systemd to restart podstage")
     server.wait_active()
     assert (server.containers(), server.main_pid("podstage-containerd"), server.main_pid("podstage-kubelet")) == before
+
+
+def test_etcd_has_the_bootstrap_data_that_rke2_needs_and_the_node_its_annotations(server):
+    server.copy(kubernetes.daemons() / "etcdctl", "/opt/etcdctl")
+    tls = f"{DATA}/server/tls/etcd"
+    get = f"chmod +x /opt/etcdctl; /opt/etcdctl --cacert={tls}/server-ca.crt --cert={tls}/client.crt --key={tls}/client.key get"
+    password = server.read(f"{DATA}/server/token").strip().rpartition(":")[2]
+    key = "/bootstrap/" + hashlib.sha256(password.encode()).hexdigest()[:12]
+    salt, sealed = eventually(lambda: server.sh(f"{get} --print-value-only {key}").stdout.strip(), key).split(":")
+    # GCM's ciphertext is that of a counter which starts at 2.
+    secret, sealed = hashlib.pbkdf2_hmac("sha1", password.encode(), salt.encode(), 4096, 32), base64.b64decode(sealed)
+    decrypt = ["openssl", "aes-256-ctr", "-d", "-K", secret.hex(), "-iv", sealed[:12].hex() + "00000002"]
+    files = json.loads(subprocess.run(decrypt, input=sealed[12:-16], capture_output=True, check=True).stdout)
+    assert len(files) == 15
+    assert base64.b64decode(files["ServerCAKey"]["Content"]).decode() == server.read(f"{DATA}/server/tls/server-ca.key")
+    eventually(lambda: f'["{server.address}:6443"]' in server.sh(f"{get} rke2/apiaddresses").stdout, "the API's addresses")
+
+    notes = server.wait_ready("server-1")["metadata"]["annotations"]
+    assert notes["etcd.rke2.cattle.io/node-name"] == server.read(f"{DATA}/server/db/etcd/name")
+    assert json.loads(notes["rke2.io/node-args"])[0] == "server" and password not in json.dumps(notes)
+
+
+def test_a_node_with_rke2s_finalizers_can_be_deleted(server):
+    finalizers = ["wrangler.cattle.io/node", "wrangler.cattle.io/managed-etcd-controller"]
+    node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "stock", "finalizers": finalizers}}
+    server.kubectl("create", "--filename=-", input=json.dumps(node))
+    server.kubectl("create", "secret", "generic", "--namespace=kube-system", "stock.node-password.rke2")
+    server.kubectl("delete", "node", "stock", "--timeout=60s")
+    assert not server.get("secret", "stock.node-password.rke2")

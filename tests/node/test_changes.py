@@ -119,16 +119,17 @@ def test_a_kubelet_file_may_move_the_health_port(server):
     server.podstage("plan", "--exit-code")
 
 
-def test_a_runtime_that_an_operator_installs_is_added_when_containerd_gets_sighup(hardened):
+def test_a_runtime_that_an_operator_installs_is_added_when_containerd_gets_sighup(server):
+    """On containerd 2. Under cgroup v1, a restart of containerd 1 may take a pod for leaked: see docs/changes.md."""
     program = "/usr/local/nvidia/toolkit/nvidia-container-runtime"
-    before = hardened.containers()
-    with broken_by(hardened, "kube-proxy-arg+: [v=4]\n"):
-        hardened.write(program, "#!/bin/sh\n", mode="755")
-        hardened.run("kill", "-HUP", hardened.main_pid("podstage-containerd"))
-        eventually(lambda: "new container runtime: nvidia" in hardened.podstage("history").stdout, "a generation")
-        assert program in hardened.read(f"{DATA}/agent/etc/containerd/config.toml")
-        assert hardened.containers() == before
-        hardened.run("rm", program)
+    before = server.containers()
+    with broken_by(server, "kube-proxy-arg+: [v=4]\n"):
+        server.write(program, "#!/bin/sh\n", mode="755")
+        server.run("kill", "-HUP", server.main_pid("podstage-containerd"))
+        eventually(lambda: "new container runtime: nvidia" in server.podstage("history").stdout, "a generation")
+        assert program in server.read(f"{DATA}/agent/etc/containerd/config.toml")
+        assert server.containers() == before
+        server.run("rm", program)
 
 
 @pytest.mark.deep

@@ -32,14 +32,21 @@ def undone_by(node, script):
 
 @pytest.mark.stage(Stage.FRESH)
 def test_a_healthy_server_gives_no_warning(server):
+    assert server.report("status", "--exit-code")["health"]["state"] == "healthy"
+    said = [entry["MESSAGE"] for entry in server.journal("-t", "podstage")]
+    assert sum("API does not answer" in line for line in said) <= 1
     report = examine(server)
     assert complaints(report) == {}
-    assert [check["name"] for check in report["checks"] if check["status"] != "ok"] == ["upgrade"]
+    assert [check["name"] for check in report["checks"] if check["status"] != "ok"] == ["selinux", "upgrade"]
 
 
-def test_a_user_without_root_rights_is_told_what_was_skipped(server):
-    said = server.run("runuser", "--user=nobody", "--", "podstage", "doctor", *PATIENT, status=None).stdout
-    assert any(line.split() == ["skipped", "pods", "needs", "root"] for line in said.splitlines()), said
+def test_a_user_without_root_rights_is_told_what_is_unknown(server):
+    def as_nobody(*arguments):
+        return server.run("runuser", "--user=nobody", "--", "podstage", *arguments, status=1)
+
+    said = as_nobody("doctor", *PATIENT).stdout
+    assert any(line.split() == "unknown pods the check needs root".split() for line in said.splitlines()), said
+    assert "root" in as_nobody("status").stderr
 
 
 def test_a_pod_that_keeps_restarting_is_quoted_without_the_api_server(server):
@@ -49,7 +56,7 @@ def test_a_pod_that_keeps_restarting_is_quoted_without_the_api_server(server):
         server.write(SCHEDULER, re.sub(r"uid: .*", "uid: broken", server.read(SCHEDULER)).replace("--profiling", "--profilling"))
         eventually(lambda: "after 1 restart" in complaints(examine(server)).get("pods", ""), "a restart")
         server.run("kill", "-STOP", api_server)
-        said = complaints(server.report("doctor", "--timeout", "5", status=1))["pods"]
+        said = complaints(examine(server))["pods"]
     assert "kube-scheduler is not healthy, after" in said and "unknown flag: --profilling" in said
     assert "kube-apiserver is not healthy" in said
 

@@ -9,7 +9,7 @@ from support import bundle, kubernetes
 from support.cluster import KUBECONFIG, SERVER_PODS
 from support.node import DATA
 from support.shared import Stage
-from support.system import SOURCE
+from support.system import SOURCE, eventually
 
 
 def test_the_cis_profile_boots_with_the_right_modes_and_owners(hardened):
@@ -30,6 +30,27 @@ def test_the_cis_profile_admits_only_restricted_pods(hardened):
     hardened.wait_for("serviceaccount", "default", "--namespace=default")
     refused = hardened.kubectl("run", "as-root", f"--image={bundle.BUSYBOX}", "--dry-run=server", status=1)
     assert 'violates PodSecurity "restricted:latest"' in refused.stderr
+
+
+def test_the_cis_profile_guards_three_namespaces_and_makes_each_policy_only_once(hardened):
+    for space in ("kube-system", "default", "kube-public"):
+        policy = hardened.wait_for("networkpolicy", "default-network-policy", f"--namespace={space}")
+        assert policy["spec"]["ingress"] == [{"from": [{"podSelector": {}}]}]
+
+    def mounts_token():
+        return hardened.wait_for("serviceaccount", "default", "--namespace=kube-node-lease").get("automountServiceAccountToken", True)
+
+    eventually(lambda: not mounts_token(), "the service account")
+    assert len(hardened.get("networkpolicies")["items"]) == 7
+    hardened.kubectl("delete", "--namespace=kube-system", "networkpolicy/default-network-dns-policy")
+    hardened.kubectl("delete", "--namespace=kube-node-lease", "serviceaccount/default")
+    hardened.run("systemctl", "restart", hardened.unit)
+    eventually(lambda: not mounts_token(), "the hooks to run again")
+    assert not hardened.get("networkpolicy", "default-network-dns-policy")
+
+    hardened.kubectl("annotate", "node", hardened.name, f"flannel.alpha.coreos.com/public-ip={hardened.address}")
+    policy = hardened.wait_for("networkpolicy", "rke2-flannel-host-networking", "--namespace=kube-public")
+    assert policy["spec"]["ingress"] == [{"from": [{"ipBlock": {"cidr": "10.42.0.0/32"}}]}]
 
 
 @pytest.mark.stage(Stage.USED, leaves=Stage.SHAKEN)

@@ -93,6 +93,6 @@ def test_each_tools_archive_gives_what_ctr_gives(made, path):
     "programs", [pytest.param(kubernetes.daemons, marks=pytest.mark.deep), kubernetes.containerd_2], ids=["1.7", "2"]
 )
 def test_the_image_tests_pass_on_containerd(programs):
-    tests = [SOURCE / "tests/integration" / name for name in ("test_images.py", "test_image_lists.py")]
+    tests = sorted(SOURCE.glob("tests/integration/test_image*.py"))
     environment = {"CONTAINERD": str(programs()), "PODSTAGE": str(PODSTAGE), "CI": os.environ.get("CI", "")}
-    run(sys.executable, "-B", "-m", "pytest", "--numprocesses=2", *tests, env=environment, timeout=900)
+    run(sys.executable, "-B", "-m", "pytest", "--numprocesses=2", "-m", "not deep", *tests, env=environment, timeout=900)

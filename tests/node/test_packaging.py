@@ -1,12 +1,15 @@
-"""The Debian package, the tarball and the cloud-init examples."""
+"""The Debian package, the rpm, the tarball and the cloud-init examples."""
 
-import base64
 import re
+import shutil
 
-from support import archives, kubernetes
+import pytest
+
+from support import archives, bundle, debian, kubernetes
 from support.cluster import package
 from support.machine import Machine
 from support.node import DATA
+from support.servers import wait_for_cluster
 from support.system import SOURCE, eventually, run
 
 UNITS = sorted(path.name for path in (SOURCE / "systemd").glob("*.service"))
@@ -41,6 +44,10 @@ def test_installing_starts_and_enables_nothing_and_brings_the_manuals(new_node):
     assert "podstage" in node.run("bash", "-c", ". /usr/share/bash-completion/completions/podstage; complete -p").stdout
     assert node.exists("/usr/share/zsh/vendor-completions/_podstage")
     assert node.exists("/usr/share/podstage/config.schema.json")
+    assert node.exists("/usr/share/doc/podstage/manual/runbooks.md")
+    assert "BSL-1.0" in node.read("/usr/share/doc/podstage/BUNDLED")
+    version = node.podstage("--version").stdout.split()[1]
+    node.run("dpkg", "--compare-versions", version, "gt", "0.1.0")
 
 
 def test_a_package_upgrade_restarts_podstage_but_no_pod_and_applies_no_pending_change(server):
@@ -88,22 +95,9 @@ def test_the_tarballs_units_preload_images():
 def test_the_user_data_examples_fit_cloud_inits_schema():
     with Machine("schema") as machine:
         machine.boot()
-        for name in ("server", "worker", "beside-rke2"):
+        for name in ("server", "joining-server", "worker", "beside-rke2"):
             machine.copy(SOURCE / f"config/cloud-init/{name}.yaml", f"/tmp/{name}")
             machine.run("cloud-init", "schema", "--config-file", f"/tmp/{name}")
-
-
-def test_cloud_init_joins_a_worker(server, new_node):
-    worker = new_node("worker-1", peer=server, install=False)
-    server.podstage("credentials", "issue", worker.name, "--node-ip", worker.address, "--out", "/tmp/worker-1")
-    credentials = base64.b64encode(server.read("/tmp/worker-1").encode()).decode()
-    text = user_data("worker").replace("PASTE_THE_BASE64_TEXT_HERE", credentials)
-    worker.boot_with(text.replace("server-1.example.org", server.address)).connect(server)
-    try:
-        worker.wait_active()
-        assert server.wait_ready(worker.name)["status"]["capacity"]["pods"] == "150"
-    finally:
-        server.kubectl("delete", "node", worker.name, "--ignore-not-found")
 
 
 def test_cloud_init_preloads_before_a_stand_in_for_rke2_starts(new_node):
@@ -122,3 +116,58 @@ def test_cloud_init_preloads_before_a_stand_in_for_rke2_starts(new_node):
     check = node.sh(f"{DATA}/data/*/bin/ctr -a /run/k3s/containerd/containerd.sock -n k8s.io images check --quiet").stdout
     assert all(name in check for name in ("hardened-etcd", "hardened-kubernetes", "mirrored-pause"))
     assert not node.exists(f"{DATA}/bin") and not node.exists(f"{DATA}/agent/pod-manifests")
+
+
+def without_libraries(node):
+    own = [name for name in debian.MACHINE_PACKAGES if name.startswith("lib")]
+    node.run("dpkg", "--purge", "--force-depends", *own)
+    node.sh("! ldconfig -p | grep -E 'grpc\\+|libarchive|libcurl.so|yaml-cpp'")
+
+
+@pytest.mark.deep
+def test_the_rpm_boots_a_server_without_the_builds_libraries_and_warns_when_it_is_removed(new_node):
+    node = new_node("by-rpm", install=False)
+    node.on_disk("/usr/local/bin/podstage").unlink(missing_ok=True)
+    shutil.copy(node.tarball, node.on_disk(f"{DATA}/agent/images/{bundle.FILE_NAME}"))
+    node.boot().copy(package("rpm"), "/opt/podstage.rpm")
+    node.run("rpm", "--install", "--nodeps", "/opt/podstage.rpm")  # Its database knows nothing of Debian's packages.
+    without_libraries(node)
+    node.start()
+    node.wait_ready()
+    assert "libgrpc" in node.read("/usr/share/doc/podstage/BUNDLED")
+    before = node.containers()
+    assert "pods keep running" in node.run("rpm", "--erase", "podstage").stderr
+    assert node.containers() == before and not node.exists("/usr/lib/podstage")
+
+
+@pytest.mark.deep
+def test_the_tarball_boots_a_server_whose_usr_local_is_mounted_late(new_node):
+    node = new_node("by-tarball", install=False)
+    shutil.copy(node.tarball, node.on_disk(f"{DATA}/agent/images/{bundle.FILE_NAME}"))
+    node.seed("/srv/local/empty", "")
+    node.seed("/etc/systemd/system/slow-disk.service", "[Unit]\nDefaultDependencies=no\n[Service]\nType=oneshot\nExecStart=sleep 5\n")
+    node.seed("/etc/fstab", "/srv/local /usr/local none bind,nofail,x-systemd.requires=slow-disk.service\n")
+    node.boot().run("systemctl", "start", "usr-local.mount")
+    without_libraries(node)
+    node.copy(package("tarball"), "/opt/podstage.tar.gz")
+    node.sh("cd /opt && tar -xf podstage.tar.gz && podstage-*/install.sh && systemctl enable podstage-server")
+    node.reboot()
+    assert not node.exists("/usr/local/lib/podstage")
+    node.wait_active()
+    node.wait_ready()
+
+
+@pytest.mark.deep
+def test_cloud_init_makes_a_first_server_a_further_one_and_a_worker(on_switch):
+    def boot(name, example, token=None, role="server"):
+        node = on_switch(name, role=role, install=False)
+        node.seed("/etc/hosts", f"127.0.0.1 localhost\n{(first if token else node).address} server-1.example.org\n")
+        node.seed("/etc/rancher/rke2/config.yaml.d/20-name.yaml", "tls-san: server-1.example.org\n" if role == "server" else "{}")
+        text = user_data(example).replace("PASTE_THE_TOKEN_HERE", first.read(f"{DATA}/server/{token}").strip() if token else "")
+        on_switch.switch.plug(node.boot_with(text))
+        node.wait_active()
+        return node
+
+    first = boot("server-1", "server")
+    wait_for_cluster([first, boot("server-2", "joining-server", "token")])
+    first.wait_ready(boot("worker-1", "worker", "agent-token", "agent").name)

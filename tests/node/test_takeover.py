@@ -5,15 +5,14 @@ RKE2's part is played by a data folder in its shape, and a unit that runs contai
 
 import base64
 import hashlib
-import re
-from pathlib import Path
 
 import pytest
 
-from support import kubernetes, openssl, rke2
+from support import openssl, rke2
 from support.cluster import SERVER_PODS, ClusterNode
-from support.node import CONFIG, DATA, Node
-from support.system import SOURCE, eventually
+from support.node import CONFIG, DATA
+from support.pages import follow
+from support.system import eventually
 
 INSTALLED, RKE2S, TAKEN_OVER, HANDED_BACK = range(4)  # Its stages.
 NAME = "veteran"
@@ -41,10 +40,6 @@ def veteran(shared_node):
     return shared_node(NAME, {INSTALLED: ClusterNode.install, RKE2S: run_rke2, TAKEN_OVER: take_over})
 
 
-def disk(machine):
-    return Node(Path(f"/proc/{machine.pid}/root"))
-
-
 def create_secret(machine, name):
     machine.kubectl("create", "secret", "generic", "--namespace=kube-system", name, f"--from-literal=a={name}-value")
 
@@ -55,16 +50,11 @@ def has_secret(machine, name):
 
 def instances(machine, pod):
     """A log for each container that the pod has had, under any uid."""
-    return set(disk(machine).root.glob(f"var/log/pods/kube-system_{pod}-{NAME}_*/*/*.log"))
-
-
-def follow_the_manual(machine, heading):
-    section = (SOURCE / "docs/rke2.md").read_text().partition(f"# {heading}\n")[2]
-    machine.sh(re.search("```sh\n(.*?)```", section, re.DOTALL)[1])
+    return set(machine.disk.root.glob(f"var/log/pods/kube-system_{pod}-{NAME}_*/*/*.log"))
 
 
 def run_rke2(veteran):
-    rke2.make_server(disk(veteran), NAME, veteran.address, lambda flag: veteran.podstage("apply", flag))
+    rke2.make_server(veteran.disk, NAME, veteran.address, lambda flag: veteran.podstage("apply", flag))
     veteran.sh(f"rm {CONFIG}.d/*-release.yaml")  # The folder tells it.
     veteran.write("/usr/local/bin/supervisor", SUPERVISOR, mode="755")
     veteran.write("/etc/systemd/system/rke2-server.service", RKE2_UNIT)
@@ -76,7 +66,7 @@ def run_rke2(veteran):
 
 
 def take_over(veteran):
-    follow_the_manual(veteran, "Take a node over")
+    follow(veteran, "Move from RKE2")
     veteran.wait_active()
 
 
@@ -86,14 +76,14 @@ def test_a_port_in_use_and_a_wrong_sysctl_stop_a_fresh_node_before_anything_is_w
     veteran.run("systemd-run", "--unit=stranger", "python3", "-c", listener)
     eventually(lambda: ":6443" in veteran.run("ss", "--listening", "--tcp", "--numeric").stdout, "the listener")
     veteran.sh("echo 1 >/proc/sys/vm/panic_on_oom")  # In a test machine, a plain file stands in for the kernel's.
-    before = set(disk(veteran).data.rglob("*"))
+    before = set(veteran.disk.data.rglob("*"))
 
     message = veteran.podstage("apply", "--profile=cis", status=1).stderr
     assert (
         f"port 6443, which kube-apiserver needs, is in use by python3 (pid {veteran.main_pid('stranger')})" in message
     )
     assert "vm.panic_on_oom is 1, but must be 0" in message and "useradd" in message
-    assert set(disk(veteran).data.rglob("*")) == before
+    assert set(veteran.disk.data.rglob("*")) == before
     veteran.sh("systemctl stop stranger; echo 0 >/proc/sys/vm/panic_on_oom")
 
 
@@ -105,30 +95,25 @@ def test_podstage_refuses_while_rke2_runs(veteran):
 
 
 @pytest.mark.stage(RKE2S, leaves=TAKEN_OVER)
-def test_a_takeover_restarts_the_api_server_once_and_nothing_else(veteran):
-    folder = disk(veteran)
+def test_a_takeover_restarts_no_pod(veteran):
+    folder = veteran.disk
     kept = [*folder.data.glob("server/tls/**/*.*"), *folder.data.glob("server/cred/*"), *folder.data.glob("agent/*.*")]
-    kept += [folder.manifests / f"{pod}.yaml" for pod in SERVER_PODS if pod != "kube-apiserver"]
+    kept += [folder.manifests / f"{pod}.yaml" for pod in SERVER_PODS]
     kept += [folder.data / "server/db/etcd/name", folder.data / "server/db/etcd/config"]
-    files, containers, api_servers = (
-        rke2.identities(folder, kept),
-        veteran.containers(),
-        instances(veteran, "kube-apiserver"),
-    )
+    files, containers = rke2.identities(folder, kept), veteran.containers()
 
     take_over(veteran)
 
     assert rke2.identities(folder, kept) == files
-    assert len(instances(veteran, "kube-apiserver") - api_servers) == 1
-    # The scheduler and the controller manager exit by themselves if the API is away for longer than their leases.
-    assert all(veteran.containers()[pod] == containers[pod] for pod in ("etcd", "kube-proxy", "survivor"))
+    assert veteran.containers() == containers
     assert has_secret(veteran, "old")
-    assert veteran.kubectl("logs", "--namespace=kube-system", "survivor").stdout == "survivor\n"
+    logs = ("logs", "--namespace=kube-system", "survivor")
+    eventually(lambda: veteran.kubectl(*logs, status=None).stdout == "survivor\n", "the new kubelet to know its pods")
 
 
 @pytest.mark.stage(TAKEN_OVER)
 def test_a_running_server_renews_its_leaves_and_restarts_only_the_pods_that_use_them(veteran):
-    folder, leaves = disk(veteran), rke2.server_leaves(NAME, veteran.address)
+    folder, leaves = veteran.disk, rke2.server_leaves(NAME, veteran.address)
     overdue, soon = "agent/client-kube-proxy", "server/tls/client-admin"
 
     def days_left(stem):
@@ -151,16 +136,14 @@ def test_a_running_server_renews_its_leaves_and_restarts_only_the_pods_that_use_
 
 
 @pytest.mark.stage(TAKEN_OVER)
-def test_the_manuals_backup_and_restore_bring_back_what_etcd_held(veteran):
-    for tool in ("etcdctl", "etcdutl"):
-        veteran.copy(kubernetes.daemons() / tool, f"/usr/local/bin/{tool}")
-        veteran.run("chmod", "755", f"/usr/local/bin/{tool}")
-    follow_the_manual(veteran, "Back up")
-    snapshot = (disk(veteran) / "/var/backups/rke2/etcd.db").read_bytes()
+def test_a_snapshot_and_a_restore_bring_back_what_etcd_held(veteran):
+    name = veteran.podstage("etcd-snapshot", "save").stdout.strip()
+    snapshot = (veteran.disk.data / "server/db/snapshots" / name).read_bytes()
     assert b"k8s:enc:aescbc:v1:aescbckey" in snapshot and b"old-value" not in snapshot
     create_secret(veteran, "too-late")
 
-    follow_the_manual(veteran, "Restore")
+    veteran.podstage("etcd-snapshot", "restore", name)
+    veteran.launch()
     veteran.wait_active()
     assert has_secret(veteran, "old") and not veteran.get("secret", "too-late")
 
@@ -180,9 +163,10 @@ def test_a_secret_and_a_pod_come_back_after_a_power_cut_that_applies_a_pending_c
 @pytest.mark.stage(TAKEN_OVER, leaves=HANDED_BACK)
 def test_handing_back_stops_podstages_daemons_and_no_pod(veteran):
     veteran.wait_healthy()
-    containers, shared = veteran.containers(), rke2.shared_files(disk(veteran))
-    follow_the_manual(veteran, "Hand a node back")
+    containers, shared = veteran.containers(), rke2.shared_files(veteran.disk)
+    follow(veteran, "Move back to RKE2")
     assert not veteran.succeeds("systemctl", "is-active", veteran.unit, "podstage-kubelet", "podstage-containerd")
-    logs = ("logs", "--namespace=kube-system", "survivor")
-    eventually(lambda: "survivor" in veteran.kubectl(*logs, status=None).stdout, "RKE2's kubelet")
-    assert veteran.containers() == containers and rke2.shared_files(disk(veteran)) == shared
+    # The stand-in for RKE2 has no port 9345, through which the API server would reach the kubelet.
+    pods = ("get", "--raw=/pods", f"--server=https://{veteran.address}:10250")
+    eventually(lambda: "survivor" in veteran.kubectl(*pods, status=None).stdout, "RKE2's kubelet")
+    assert veteran.containers() == containers and rke2.shared_files(veteran.disk) == shared

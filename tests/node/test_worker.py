@@ -1,15 +1,13 @@
-"""A second machine joins the shared server, through the worker's cloud-init example."""
-
-import base64
+"""A worker with a credentials file."""
 
 import yaml
 
-from support.node import CONFIG, DATA
-from support.system import SOURCE, eventually
+from support.joining import assert_reachable, close_kubelet_port
+from support.node import DATA
+from support.system import eventually
 
-NAME = "worker-1"
+NAME = "worker-2"
 ODD_TEXT = """two  words "$HOME" ${PATH} `id` %n 'a' \\n \\"""
-CREDENTIALS = f"/run/{NAME}.credentials"
 
 
 def issue(server, worker):
@@ -20,24 +18,11 @@ def issue(server, worker):
     return done.stdout
 
 
-def boot_without_installing(worker, credentials):
-    """Returns the example's commands that were held back."""
-    example = (SOURCE / "config/cloud-init/worker.yaml").read_text().replace("server-1.example.org", "server-1")
-    user_data = yaml.safe_load(
-        example.replace("PASTE_THE_BASE64_TEXT_HERE", base64.b64encode(credentials.encode()).decode())
-    )
-    held_back = [command for command in user_data["runcmd"] if CREDENTIALS in command]
-    user_data["runcmd"] = [command for command in user_data["runcmd"] if command not in held_back]
-    worker.boot_with("#cloud-config\n" + yaml.safe_dump(user_data))
-    return held_back
-
-
-def test_a_worker_waits_for_credentials_joins_runs_a_pod_and_is_renewed_while_it_runs(server, new_node):
-    worker = new_node(NAME, peer=server, install=False)
-    worker.seed("/etc/hosts", f"127.0.0.1 localhost\n{server.address} server-1\n")
-    worker.seed(f"{CONFIG}.d/60-odd.yaml", yaml.safe_dump({"kubelet-arg+": [f"provider-id={ODD_TEXT}"]}))
-    held_back = boot_without_installing(worker, issue(server, worker))
-    worker.connect(server)
+def test_a_worker_waits_for_credentials_runs_a_pod_is_renewed_and_moves_to_a_token(server, new_node):
+    worker = new_node(NAME, peer=server)
+    worker.sh(f"echo {server.address} server-1 >>/etc/hosts")
+    worker.configure(yaml.safe_dump({"server": "https://server-1:9345", "kubelet-arg": [f"provider-id={ODD_TEXT}"]}))
+    worker.launch()
 
     def images():
         ctr = (
@@ -62,7 +47,7 @@ def test_a_worker_waits_for_credentials_joins_runs_a_pod_and_is_renewed_while_it
     )
 
     service = worker.main_pid(worker.unit)
-    worker.sh("\n".join(held_back))
+    worker.podstage("credentials", "install", "-", input=issue(server, worker))
     worker.wait_active()
     assert server.wait_ready(NAME)["spec"]["providerID"] == ODD_TEXT
     server.run_pod("on-worker", node=NAME)
@@ -85,5 +70,12 @@ def test_a_worker_waits_for_credentials_joins_runs_a_pod_and_is_renewed_while_it
     assert worker.read(f"{DATA}/agent/serving-kubelet.crt").startswith(served.stdout)
     in_pod = server.kubectl("exec", "--namespace=kube-system", "on-worker", "--", "cat", "/tmp/index.html")
     assert in_pod.stdout == "on-worker\n"
+
+    assert NAME in server.report("status")["nodes_without_tunnel"]
+    worker.configure(f"token: {server.read(f'{DATA}/server/agent-token')}", "10-token.yaml")
+    close_kubelet_port(worker)
+    worker.podstage("reload")
+    assert_reachable(server, "on-worker")
+    assert worker.containers()["on-worker"] == before["on-worker"]
 
     server.kubectl("delete", "--namespace=kube-system", "pod/on-worker", f"node/{NAME}", "--wait=false")

@@ -212,13 +212,22 @@ def runtime_image(release=DEFAULT_RELEASE, programs=None, real=False):
     return Image(f"rancher/rke2-runtime:{release.replace('+', '-')}", [layer(entries)])
 
 
-def release_names(release=DEFAULT_RELEASE):
-    """The release's other images by repository, such as {"mirrored-pause": "rancher/mirrored-pause:3.6"}."""
+def table_names(release):
+    """The release's images by repository, such as {"mirrored-pause": "rancher/mirrored-pause:3.6"}."""
     heading, *rows = [line.split("\t") for line in (SOURCE / "config/releases.tsv").read_text().splitlines()]
     # A release that the table lacks has the last row's images.
     row = next((row for row in rows if row[0] == release), rows[-1])
     tags = [tag.replace(row[0].replace("+", "-"), release.replace("+", "-")) for tag in row[1:]]
     return {repository: f"rancher/{repository}:{tag}" for repository, tag in zip(heading[1:], tags)}
+
+
+def release_names(release=DEFAULT_RELEASE):
+    """Those of the static pods."""
+    return {repository: name for repository, name in table_names(release).items() if "klipper" not in repository}
+
+
+def job_image(release=DEFAULT_RELEASE):
+    return table_names(release)["klipper-helm"]
 
 
 def release_images(release=DEFAULT_RELEASE, **runtime_options):
@@ -231,3 +240,11 @@ def write_rke2_archive(folder, release=DEFAULT_RELEASE, name=None, **runtime_opt
     """An RKE2-shaped tarball in `folder`, with all that the release's static pods need. Returns its path."""
     name = name or f"rke2-images.linux-{ARCHITECTURE}.tar.zst"
     return write_archive(Path(folder, name), release_images(release, **runtime_options))
+
+
+def many_files(count):
+    """By patching one entry's name and checksum, as tarfile would take long."""
+    one = tar({"f0000000": "x"})[:1024]
+    rest = sum(one[8:148]) + 8 * ord(" ") + sum(one[156:512])
+    names = (b"f%07d" % number for number in range(count))
+    return b"".join(b"%s%s%06o\0 %s" % (name, one[8:148], rest + sum(name), one[156:]) for name in names) + bytes(1024)

@@ -4,13 +4,14 @@ import itertools
 import re
 from pathlib import Path
 
-from support import archives, debian, kubernetes
+from support import archives, debian, go_modules, kubernetes
 from support.archives import Image, Link, layer
 from support.cache import cached
 from support.system import run
 
 FILE_NAME = f"rke2-images.linux-{archives.ARCHITECTURE}.tar.zst"
 BUSYBOX = "docker.io/library/busybox:1.37"
+ETCD_3_6 = "rancher/hardened-etcd:v3.6.7-from-source"
 COMPONENTS = ("kube-apiserver", "kube-controller-manager", "kube-proxy", "kube-scheduler", "kubectl")
 SEARCH_PATH = {"Env": ["PATH=/usr/local/bin:/usr/sbin:/bin"]}
 ADDON_COUNT = 13
@@ -83,6 +84,11 @@ def bootable(minor="1.34"):
     """What a node of kubernetes.RELEASES[minor] needs, and BUSYBOX, which has glibc as the real one does."""
     busybox = BUSYBOX.removeprefix("docker.io/library/")
     return tarball("bootable", minor, lambda: [*core_images(minor), Image(busybox, [base_layer()])])
+
+
+def etcd_3_6():
+    """A tarball with ETCD_3_6 alone. No package has that version, so it is built from source."""
+    return tarball("etcd-3.6", "1.34", lambda: [Image(ETCD_3_6, [layer({"usr/local/bin/etcd": go_modules.etcd("3.6.7")})], SEARCH_PATH)])
 
 
 def benchmark():

@@ -30,4 +30,4 @@ def cached(name, make, recipe=None):
 
 def download(*command, **options):
     """Run a package manager. Unlike a program under test, it needs the caller's proxies and certificates."""
-    return run(*command, env=dict(os.environ), timeout=1800, **options)
+    return run(*command, env=dict(os.environ), timeout=3600, **options)

@@ -8,7 +8,7 @@ from functools import cache
 from support import archives, bundle, kubernetes
 from support.cache import cached
 from support.machine import Machine
-from support.node import CONFIG, DATA
+from support.node import CONFIG, DATA, Node
 from support.system import PODSTAGE, SOURCE, eventually, run
 
 OWN_PROGRAM = "PODSTAGE" in os.environ
@@ -25,7 +25,7 @@ CONTAINERD_SETTINGS = {
 
 @cache
 def package(kind="deb"):
-    """The "deb" or "tarball" in dist/; with $PODSTAGE, one that is made from that program's build folder."""
+    """The "deb", "rpm" or "tarball" in dist/; with $PODSTAGE, one that is made from that program's build folder."""
     folder = SOURCE / "dist"
     if OWN_PROGRAM:
         files = sorted(path for top in ("config", "packaging", "systemd") for path in (SOURCE / top).rglob("*"))
@@ -38,7 +38,7 @@ def package(kind="deb"):
             run(SOURCE / "packaging/make-packages", PODSTAGE.parent, out, kind, env={"DPKG_DEB_COMPRESSOR_LEVEL": "0"})
 
         folder = cached(kind, make, recipe)
-    found = list(folder.glob({"deb": "podstage_*.deb", "tarball": "podstage-*.tar.gz"}[kind]))
+    found = list(folder.glob({"deb": "podstage_*.deb", "rpm": "podstage-*.rpm", "tarball": "podstage-*.tar.gz"}[kind]))
     assert len(found) == 1, f"expected one {kind} in {folder}: run ./dev package"
     return found[0]
 
@@ -46,7 +46,7 @@ def package(kind="deb"):
 class ClusterNode(Machine):
     def __init__(self, name, number=1, minor="1.34", role="server"):
         super().__init__(name, number)
-        self.role, self.unit = role, f"podstage-{role}"
+        self.role, self.unit, self.program = role, f"podstage-{role}", "podstage"
         for folder, settings in CONTAINERD_SETTINGS.items():
             self.seed(f"{DATA}/agent/etc/containerd/{folder}/50-test.toml", settings)
         self.release = kubernetes.RELEASES[minor]
@@ -78,6 +78,11 @@ class ClusterNode(Machine):
         for here, there in ((self, other), (other, self)):
             here.run("ip", "route", "replace", "10.42.0.0/16", "via", there.address)
 
+    @property
+    def disk(self):
+        """The files of the running machine, from outside."""
+        return Node(f"/proc/{self.pid}/root")
+
     def configure(self, text, drop_in=None):
         self.write(f"{CONFIG}.d/{drop_in}" if drop_in else CONFIG, text)
 
@@ -87,13 +92,16 @@ class ClusterNode(Machine):
     def report(self, *arguments, **options):
         return json.loads(self.podstage(*arguments, "--json", **options).stdout)
 
+    def launch(self, role=None):
+        self.run("systemctl", "enable", "--now", "--no-block", f"{self.program}-{role or self.role}")
+
     def start(self, role=None):
-        self.run("systemctl", "enable", "--now", "--no-block", f"podstage-{role or self.role}")
+        self.launch(role)
         self.wait_active(role)
 
     def wait_active(self, role=None):
         """Until the service has sent READY=1."""
-        unit = f"podstage-{role or self.role}"
+        unit = f"{self.program}-{role or self.role}"
         eventually(lambda: self.succeeds("systemctl", "is-active", unit), f"{unit} on {self.name}", limit=240)
 
     def wait_healthy(self):

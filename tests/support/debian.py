@@ -9,7 +9,7 @@ from support.system import run
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 # What a small cloud image has, and the libraries that podstage's package depends on.
 MACHINE_PACKAGES = """
-    systemd dbus kmod procps iproute2 iptables containernetworking-plugins ca-certificates cloud-init zstd
+    systemd dbus kmod procps iproute2 iptables containernetworking-plugins ca-certificates cloud-init rpm zstd
     libarchive13 libcurl4 libfmt9 libgrpc++1.51 libprotobuf32 libre2-9 libspdlog1.10 libtomlplusplus3 libyaml-cpp0.7
 """.split()
 
@@ -41,6 +41,17 @@ def from_suite(suite, *packages):
                 run("dpkg-deb", "--extract", package, folder)
 
     return cached(suite, make, recipe=packages)
+
+
+def kernel():
+    """The files of Debian's cloud kernel, which has NVMe and ext4 built in."""
+
+    def make(folder):
+        package = run("apt-cache", "depends", "linux-image-cloud-amd64").stdout.split("Depends:")[1].split()[0]
+        download("apt-get", "-oAPT::Sandbox::User=root", "download", package, cwd=folder)
+        run("dpkg-deb", "--extract", *folder.glob("*.deb"), folder)
+
+    return cached("kernel", make)
 
 
 def machine_root():

@@ -20,7 +20,7 @@ from dataclasses import dataclass, field
 from support.system import ENVIRONMENT
 
 KILL = "kill"
-BY_CHANCE = r"(?<=/snapshots/)\d+"  # Layers are numbered in the order in which their threads come.
+BY_CHANCE = r"(?<=/snapshots/)\d+|(?<=-spool/)\d+|(?<=/replaced-)[\w-]+"  # These parts of names differ from run to run.
 # How each call names what it changes, by its arguments: p is a path, d a descriptor, f open's flags; - is neither.
 CALLS = {
     "open": "pf", "openat": "dpf", "openat2": "dp", "creat": "p", "mkdir": "p", "mkdirat": "dp", "rmdir": "p",
@@ -91,6 +91,7 @@ def watch_calls(node, *arguments, at=None, fault=None):
             paths = paths_of(name, thread, arguments)
         except (FileNotFoundError, ProcessLookupError):  # The thread has ended, or the descriptor is not open.
             return None
+        paths = [re.sub(r"^/proc/self/fd/\d+", lambda own: os.readlink(own[0].replace("self", str(thread))), path) for path in paths]
         if not paths or not (paths[-1] + "/").startswith(prefix):
             return None
         if name.startswith(("rmdir", "unlink", "rename")):

@@ -11,6 +11,10 @@ from support.cache import cached, download
 RELEASES = {"1.33": "v1.33.4+rke2r1", "1.34": "v1.34.3+rke2r1"}
 
 
+# The release of $RKE2. Its images hold the programs of 1.34.
+STOCK_RELEASE = "v1.35.1+rke2r1"
+
+
 def binaries(minor="1.34"):
     """kube-apiserver, kube-controller-manager, kube-scheduler, kube-proxy, kubelet, kubectl and kubeadm."""
     variable = f"KUBERNETES_{minor.replace('.', '_')}"

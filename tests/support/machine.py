@@ -15,7 +15,7 @@ import uuid
 from pathlib import Path
 
 from support import cgroups, debian
-from support.system import ENVIRONMENT, SOURCE, eventually, run
+from support.system import ENVIRONMENT, SOURCE, eventually, network_of, run
 
 # Kept off the root's overlay, on which containerd could not mount its own.
 VOLUMES = ("var/lib/rancher", "var/lib/containerd", "var/lib/kubelet")
@@ -66,12 +66,17 @@ ExecStart=ip route add default via 10.99.0.254
 
 class Machine:
     running = []  # For the report of a failed test.
+    # On one disk, a machine that imports its images stalls the others' etcd until their controllers exit.
+    # Benchmarks use the disk.
+    in_memory = True
 
     def __init__(self, name, number=1):
         self.name, self.address = name, f"10.99.0.{number}"
         self.state = Path(tempfile.mkdtemp(prefix=f"podstage-{name}-", dir="/var/tmp"))
         self.process = self.pid = None
         self.groups = []
+        if self.in_memory:
+            run("mount", "--types=tmpfs", "--options=mode=700,size=20G", "machine", self.state)
         (self.state / "work").mkdir()
         self.seed("/etc/hostname", name)
         self.seed("/etc/hosts", f"127.0.0.1 localhost\n::1 localhost\n{self.address} {name}\n")
@@ -97,6 +102,8 @@ class Machine:
 
     def destroy(self):
         self.power_off()
+        if self.state.is_mount():
+            run("umount", "--lazy", self.state)
         shutil.rmtree(self.state)
 
     def on_disk(self, path):
@@ -160,6 +167,10 @@ class Machine:
         for machine, end in zip((self, other), ends):
             machine.run("ip", "link", "set", end, "master", "eth0", "up")
 
+    def network(self):
+        """Sockets that this thread makes meanwhile are in the machine's network."""
+        return network_of(self.pid)
+
     def run(self, *command, **options):
         """Run a command as root in the machine; the options are those of system.run."""
         inside = cgroups.joining(own.group for own in cgroups.memberships(self.pid))
@@ -195,6 +206,7 @@ class Machine:
         script = """
             journalctl --no-pager --output=short-monotonic --lines=80 --identifier=podstage
             journalctl --no-pager --output=short-monotonic --lines=25 -t podstage-kubelet -t podstage-containerd
+            journalctl --no-pager --output=short-monotonic --lines=25 _PID=1
             systemctl --no-pager --failed
             grep --no-messages WARN /var/log/cloud-init.log
             tail --lines=3 /var/log/cloud-init-output.log /var/log/pods/*/*/*.log

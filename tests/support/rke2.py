@@ -83,6 +83,7 @@ def write_credentials(node, name, address):
     encryption = {"kind": "EncryptionConfiguration", "apiVersion": "apiserver.config.k8s.io/v1", "resources": [secrets]}
     node.write(f"{DATA}/server/cred/passwd", f"{password},node,node,rke2:agent\n{password},server,server,rke2:server\n")
     node.write(f"{DATA}/server/cred/encryption-config.json", json.dumps(encryption))
+    node.write("/etc/rancher/node/password", uuid.uuid4().hex + "\n")
     node.write(f"{DATA}/server/db/etcd/name", f"{name}-{uuid.uuid4().hex[:8]}")
 
 
@@ -91,13 +92,6 @@ def respell(path, change=lambda document: None):
     document = yaml.safe_load(path.read_text())
     change(document)
     path.write_text(yaml.safe_dump(document, default_flow_style=None, indent=4, width=1000))
-
-
-def use_the_supervisors_tunnel(egress):
-    tls = f"{DATA}/server/tls"
-    client = {"caBundle": f"{tls}/server-ca.crt", "clientKey": f"{tls}/client-kube-apiserver.key"}
-    tcp = {"url": "https://127.0.0.1:9345", "tlsConfig": client | {"clientCert": f"{tls}/client-kube-apiserver.crt"}}
-    egress["egressSelections"][0]["connection"] = {"proxyProtocol": "HTTPConnect", "transport": {"tcp": tcp}}
 
 
 def disguise(node):
@@ -116,7 +110,7 @@ def disguise(node):
     for path in (node.data / "server/db/etcd/config", node.data / "server/etc/cloud-config.yaml"):
         respell(path)
     respell(node / "/etc/rancher/rke2/rke2-pss.yaml")
-    respell(node.data / "server/etc/egress-selector-config.yaml", use_the_supervisors_tunnel)
+    respell(node.data / "server/etc/egress-selector-config.yaml")
     for path in node.manifests.iterdir():
         respell(path, as_rke2s)
     config = node.data / "agent/etc/containerd/config.toml"

@@ -1,13 +1,16 @@
 """Running programs and waiting for them."""
 
 import ctypes
+import mmap
 import os
 import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[2]
 PODSTAGE = Path(os.environ.get("PODSTAGE", SOURCE / "build/podstage")).resolve()
+CLONE_NEWNET = 0x40000000
 SANITIZER_FINDING = 86  # An exit status. The default, 1, is one that tests expect.
 # Nothing of the caller's environment, such as a proxy, reaches a program under test.
 ENVIRONMENT = {
@@ -38,7 +41,27 @@ def eventually(condition, what="the condition", limit=120):
 
 def isolate_network():
     """Move this process and all that it starts into a network of their own, with only loopback."""
-    clone_newnet = 0x40000000
-    if ctypes.CDLL(None).unshare(clone_newnet) != 0:
+    if ctypes.CDLL(None).unshare(CLONE_NEWNET) != 0:
         raise SystemExit("These tests cannot run here: they need root, for a network namespace.")
     run("ip", "link", "set", "lo", "up")
+
+
+@contextmanager
+def network_of(pid):
+    with open("/proc/thread-self/ns/net") as own, open(f"/proc/{pid}/ns/net") as other:
+        assert ctypes.CDLL(None).setns(other.fileno(), CLONE_NEWNET) == 0
+        try:
+            yield
+        finally:
+            ctypes.CDLL(None).setns(own.fileno(), CLONE_NEWNET)
+
+
+def resident_mebibytes(pid, field="VmRSS"):
+    """With "VmHWM", the most that it has ever had."""
+    return int(Path(f"/proc/{pid}/status").read_text().partition(f"{field}:")[2].split()[0]) / 1024
+
+
+def settle_machine():
+    """Before a measurement. A virtual machine's host takes free memory back, and its first use then costs seconds."""
+    os.sync()
+    mmap.mmap(-1, 4 * 2**30, flags=mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()

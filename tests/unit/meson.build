@@ -5,7 +5,7 @@ test_target = {'override_options': ['optimization=0'], 'build_by_default': false
 catch_main = static_library('catch-main', 'support/catch_main.cpp', dependencies: libraries, kwargs: test_target)
 test_support = static_library(
   'test-support',
-  ['support/fake_api.cpp', 'support/fake_host.cpp', 'support/fake_node.cpp', 'support/scratch.cpp'],
+  ['support/fake_api.cpp', 'support/fake_etcd.cpp', 'support/fake_host.cpp', 'support/fake_node.cpp', 'support/scratch.cpp'],
   dependencies: test_libraries,
   cpp_args: '-DPODSTAGE_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
   kwargs: test_target,
@@ -13,7 +13,7 @@ test_support = static_library(
 
 # Each folder is one program, such as build/tests/unit/test-settings. Its meson.build sets `sources`.
 test_programs = []
-foreach folder : ['base', 'settings', 'images', 'registry', 'pods', 'node', 'reconcile', 'service']
+foreach folder : ['base', 'settings', 'images', 'registry', 'pods', 'node', 'reconcile', 'join', 'etcd', 'charts', 'service']
   subdir(folder)
   if sources.length() > 0
     program = executable(

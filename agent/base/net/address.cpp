@@ -71,4 +71,31 @@ std::optional<Cidr> parse_cidr(std::string_view text) {
 std::string comma_joined(const IpAddresses& addresses) { return join_texts(addresses); }
 std::string comma_joined(const Cidrs& ranges) { return join_texts(ranges); }
 
+std::string HostPort::text() const {
+  return contains(host, ":") ? fmt::format("[{}]:{}", host, port) : fmt::format("{}:{}", host, port);
+}
+
+std::optional<HostPort> parse_host_port(std::string_view text) {
+  constexpr std::size_t longest_name = 253;
+  const auto parts = cut(text, ':');
+  if (!parts || parts->first.empty()) return std::nullopt;
+  if (const auto numeric = parse_socket_address(text)) return HostPort{numeric->address.text(), numeric->port};
+  const std::string name = to_lower(parts->first);
+  const auto port = parse_integer<std::uint16_t>(parts->second);
+  const bool is_plain = name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") == std::string::npos;
+  return port && is_plain && name.size() <= longest_name ? std::optional{HostPort{name, *port}} : std::nullopt;
+}
+
+std::optional<SocketAddress> parse_socket_address(std::string_view text) {
+  const std::size_t colon = text.rfind(':');
+  if (colon == std::string_view::npos) return std::nullopt;
+  const std::string_view host = text.substr(0, colon);
+  const bool in_brackets = host.starts_with('[') && host.ends_with(']');
+  const auto address =
+      host.empty() ? IpAddress::any(/*ipv6=*/true) : parse_address(in_brackets ? host.substr(1, colon - 2) : host);
+  const auto port = parse_integer<std::uint16_t>(text.substr(colon + 1));
+  if (!address || !port || (!host.empty() && address->ipv6 != in_brackets)) return std::nullopt;
+  return SocketAddress{*address, *port};
+}
+
 }  // namespace podstage

@@ -35,6 +35,27 @@ struct Cidr {
 };
 using Cidrs = std::vector<Cidr>;
 
+struct SocketAddress {
+  IpAddress address;
+  std::uint16_t port = 0;
+
+  [[nodiscard]] std::string text() const { return fmt::format("{}:{}", address.host(), port); }
+  bool operator==(const SocketAddress&) const = default;
+};
+
+// A name or an address, without brackets, and a port.
+struct HostPort {
+  std::string host;
+  std::uint16_t port = 0;
+
+  [[nodiscard]] std::string text() const;
+  auto operator<=>(const HostPort&) const = default;
+};
+
+// "example.org:443", "192.0.2.1:443" or "[::1]:443".
+[[nodiscard]] std::optional<HostPort> parse_host_port(std::string_view text);
+// "127.0.0.1:9346" or "[::1]:9346". Without an address, ":9346" is every address of both families.
+[[nodiscard]] std::optional<SocketAddress> parse_socket_address(std::string_view text);
 [[nodiscard]] std::optional<IpAddress> parse_address(std::string_view text);
 // Reduces the address to its network.
 [[nodiscard]] std::optional<Cidr> parse_cidr(std::string_view text);

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <openssl/ssl.h>
+#include <re2/re2.h>
 
 #include <array>
 
@@ -18,7 +19,10 @@ struct Exchange {
   CURL* handle = nullptr;
   HttpResponse response;
   std::optional<Error> refusal;
+  Duration limit{};
   SteadyClock::time_point deadline;
+
+  void wait_for(Duration duration) { deadline = SteadyClock::now() + (limit = duration); }
 };
 
 // It holds the open connections.
@@ -28,7 +32,22 @@ using Multi = Handle<CURLM, curl_multi_cleanup>;
 // in reading, as for any broken connection, so the alert itself is noted. A request stays on one thread.
 thread_local bool got_tls_alert = false;
 
-CURLcode note_tls_alerts(CURL* /*handle*/, void* context, void* /*unused*/) {
+void note_stage(void* noted, HttpStage stage) {
+  if (noted != nullptr) *static_cast<HttpStage*>(noted) = stage;
+}
+
+int begin_tcp(void* stage, curl_socket_t /*socket*/, curlsocktype /*purpose*/) {
+  note_stage(stage, HttpStage::tcp);
+  return CURL_SOCKOPT_OK;
+}
+
+int begin_http(void* stage, char* /*peer*/, char* /*own*/, int /*peer_port*/, int /*own_port*/) {
+  note_stage(stage, HttpStage::http);
+  return CURL_PREREQFUNC_OK;
+}
+
+CURLcode begin_tls(CURL* /*handle*/, void* context, void* stage) {
+  note_stage(stage, HttpStage::tls);
   SSL_CTX_set_info_callback(static_cast<SSL_CTX*>(context), [](const SSL*, int where, int alert) {
     if (where == SSL_CB_READ_ALERT && alert >> 8 == SSL3_AL_FATAL) got_tls_alert = true;
   });
@@ -52,7 +71,7 @@ std::size_t receive_header(char* data, std::size_t /*one*/, std::size_t size, vo
 Result<> take_body(Exchange& exchange, std::string_view bytes) {
   if (exchange.request.sink && exchange.response.ok()) {
     TRY(exchange.request.sink(exchange.response, bytes));
-    exchange.deadline = SteadyClock::now() + exchange.request.timeout;
+    exchange.wait_for(exchange.request.timeout);
     return {};
   }
   exchange.response.body.append(bytes);
@@ -82,23 +101,26 @@ Result<HeaderList> make_header_list(const HttpHeaders& headers) {
 }
 
 Result<> set_tls(CURL* handle, const HttpTls& tls) {
-  std::string authorities;
+  const auto set_text = [&](CURLoption option, std::string text) {
+    curl_blob blob{.data = text.data(), .len = text.size(), .flags = CURL_BLOB_COPY};
+    if (!text.empty()) curl_easy_setopt(handle, option, &blob);
+  };
+  std::string authorities = tls.ca_text;
   for (const fs::path& file : tls.ca_files) authorities += TRY(read_file(file)) + "\n";
-  curl_blob blob{.data = authorities.data(), .len = authorities.size(), .flags = CURL_BLOB_COPY};
   // Not the paths compiled into libcurl, which are those of the distribution that built it.
   for (const CURLoption option : {CURLOPT_CAINFO, CURLOPT_CAPATH, CURLOPT_PROXY_CAINFO, CURLOPT_PROXY_CAPATH}) {
     curl_easy_setopt(handle, option, static_cast<const char*>(nullptr));
   }
-  if (!authorities.empty()) {
-    curl_easy_setopt(handle, CURLOPT_CAINFO_BLOB, &blob);
-    curl_easy_setopt(handle, CURLOPT_PROXY_CAINFO_BLOB, &blob);
-  }
+  set_text(CURLOPT_CAINFO_BLOB, authorities);
+  set_text(CURLOPT_PROXY_CAINFO_BLOB, authorities);
+  set_text(CURLOPT_SSLCERT_BLOB, tls.certificate_text);
+  set_text(CURLOPT_SSLKEY_BLOB, tls.key_text);
   if (!tls.certificate_file.empty()) curl_easy_setopt(handle, CURLOPT_SSLCERT, tls.certificate_file.c_str());
   if (!tls.key_file.empty()) curl_easy_setopt(handle, CURLOPT_SSLKEY, tls.key_file.c_str());
-  curl_easy_setopt(handle, CURLOPT_SSL_CTX_FUNCTION, note_tls_alerts);
+  curl_easy_setopt(handle, CURLOPT_SSL_CTX_FUNCTION, begin_tls);
   curl_easy_setopt(handle, CURLOPT_KEYPASSWD, "");  // An encrypted key must fail, not prompt.
   curl_easy_setopt(handle, CURLOPT_SSL_VERIFYPEER, tls.verify ? 1L : 0L);
-  curl_easy_setopt(handle, CURLOPT_SSL_VERIFYHOST, tls.verify ? 2L : 0L);
+  curl_easy_setopt(handle, CURLOPT_SSL_VERIFYHOST, tls.verify && tls.verify_name ? 2L : 0L);
   return {};
 }
 
@@ -111,6 +133,13 @@ void set_request(CURL* handle, const HttpRequest& request) {
   curl_easy_setopt(handle, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   curl_easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(handle, CURLOPT_QUICK_EXIT, 1L);  // A stop does not wait for a hung name lookup.
+  if (!request.socket.empty()) curl_easy_setopt(handle, CURLOPT_UNIX_SOCKET_PATH, request.socket.c_str());
+  note_stage(request.stage, HttpStage::name);
+  curl_easy_setopt(handle, CURLOPT_SOCKOPTFUNCTION, begin_tcp);
+  curl_easy_setopt(handle, CURLOPT_PREREQFUNCTION, begin_http);
+  for (const CURLoption option : {CURLOPT_SOCKOPTDATA, CURLOPT_SSL_CTX_DATA, CURLOPT_PREREQDATA}) {
+    curl_easy_setopt(handle, option, request.stage);
+  }
   if (request.sink) curl_easy_setopt(handle, CURLOPT_BUFFERSIZE, static_cast<long>(256 * kib));
   if (request.method == "HEAD") {
     curl_easy_setopt(handle, CURLOPT_NOBODY, 1L);
@@ -171,7 +200,11 @@ std::string reason_for(CURLcode code, CURL* handle, std::string_view words) {
   if (code == CURLE_COULDNT_CONNECT && error_number != 0) {
     return "cannot connect: " + std::generic_category().message(static_cast<int>(error_number));
   }
-  return std::string(words.empty() ? curl_easy_strerror(code) : trim(words));
+  // Without the time that it took, which would make each failure look like a new one.
+  static const RE2 time_taken(R"( after \d+ (ms|milliseconds))");
+  std::string reason(words.empty() ? curl_easy_strerror(code) : trim(words));
+  RE2::GlobalReplace(&reason, time_taken, "");
+  return reason;
 }
 
 Result<HttpResponse> request_on(const Multi& multi, const HttpRequest& request, const std::stop_token& stop) {
@@ -183,7 +216,8 @@ Result<HttpResponse> request_on(const Multi& multi, const HttpRequest& request, 
   std::array<char, CURL_ERROR_SIZE> reason{};
   const Handle<CURL, curl_easy_cleanup> handle{curl_easy_init()};
   if (!handle || !multi) return fail(ErrorKind::system, "cannot start libcurl");
-  Exchange exchange{.request = request, .handle = handle.get(), .deadline = SteadyClock::now() + request.timeout};
+  Exchange exchange{.request = request, .handle = handle.get()};
+  exchange.wait_for(std::max(request.timeout, request.first_byte_timeout));
   set_request(handle.get(), request);
   TRY(set_tls(handle.get(), request.tls));
   curl_easy_setopt(handle.get(), CURLOPT_HTTPHEADER, headers.get());
@@ -197,7 +231,7 @@ Result<HttpResponse> request_on(const Multi& multi, const HttpRequest& request, 
   if (exchange.refusal) return fail(*exchange.refusal);
   if (code == CURLE_OPERATION_TIMEDOUT) {
     return fail(ErrorKind::timed_out,
-                fmt::format("no answer from {} within {}", url->authority(), format_duration(request.timeout)));
+                fmt::format("no answer from {} within {}", url->authority(), format_duration(exchange.limit)));
   }
   if (code != CURLE_OK) {
     const ErrorKind kind = is_tls_fault(code) ? ErrorKind::tls : ErrorKind::unreachable;

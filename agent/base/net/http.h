@@ -14,6 +14,11 @@ struct HttpTls {
   fs::path certificate_file;
   fs::path key_file;
   bool verify = true;
+  bool verify_name = true;
+  // The same three as PEM text, for a process that has no such files.
+  std::string ca_text;
+  std::string certificate_text;
+  std::string key_text;
 };
 
 // By name. Those of a response are in lower case, and repeated ones are joined with ", ".
@@ -30,14 +35,19 @@ struct HttpResponse {
   [[nodiscard]] std::string header(std::string_view lower_case_name) const;
 };
 
+enum class HttpStage { name, tcp, tls, http };
+
 struct HttpRequest {
   std::string method = "GET";
   std::string url;
   HttpHeaders headers;
   std::string body;
   HttpTls tls;
-  std::string proxy;  // A URL. Empty means a direct connection, whatever the environment says.
+  std::string proxy;           // A URL. Empty means a direct connection, whatever the environment says.
+  fs::path socket;             // A Unix socket to use in place of the URL's host.
+  HttpStage* stage = nullptr;  // Follows a new connection, and so tells where a request has failed.
   Duration timeout = std::chrono::seconds(10);
+  Duration first_byte_timeout{};  // If the answer may take longer than that to begin.
   // With a sink, which takes the body of a 2xx piece by piece, `timeout` limits each silence and not the whole.
   std::function<Result<>(const HttpResponse& head, std::string_view bytes)> sink;
 };

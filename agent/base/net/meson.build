@@ -1,1 +1,1 @@
-sources = files('address.cpp', 'http.cpp')
+sources = files('address.cpp', 'http.cpp', 'instance_metadata.cpp')

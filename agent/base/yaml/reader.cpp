@@ -166,7 +166,7 @@ class YamlBuilder final : public YAML::EventHandler {
       parent.node.items.push_back(std::move(node));
     } else if (!parent.key) {
       if (node.kind == YamlNode::Kind::list || node.kind == YamlNode::Kind::map) {
-        throw YamlRefusal{node.line, "a list or a map stands where a key belongs",
+        throw YamlRefusal{node.line, "a key is expected here, but this is a list or a map",
                           "quote text that starts with { or [, and fill in any {{ template }}"};
       }
       parent.key = std::move(node);
@@ -235,7 +235,8 @@ std::optional<Error> find_slip(const Strings& lines, const std::string& name) {
   };
   static const std::array<Cause, 5> causes{{
       {"^ *```", "this is a Markdown code fence", "remove it, and the one that closes it"},
-      {R"(^ *(-|[\w.+-]+:)?\x{A0})", "a no-break space (U+00A0) stands for a space", "type a plain space"},
+      {R"(^ *(-|[\w.+-]+:)?\x{A0})", "this line has a no-break space (U+00A0) in place of a space",
+       "type a plain space"},
       {R"(^\s*(//|/\*))", "neither YAML nor JSON has such comments", "start a comment with #"},
       {R"(^ *[a-z][\w-]*\+?:[^\s/])", "this key has no space after its colon", "write `key: value`"},
       {R"(^ *[\w+-]+: +[\w:.=-]*: *$)", "this value ends in a colon", "put it in quotes"},

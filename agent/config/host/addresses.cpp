@@ -18,7 +18,7 @@ struct InterfaceAddress {
   IpAddress address;
 };
 
-std::vector<InterfaceAddress> global_addresses() {
+std::vector<InterfaceAddress> interface_addresses() {
   ifaddrs* first = nullptr;
   if (::getifaddrs(&first) != 0) return {};
   const Handle<ifaddrs, ::freeifaddrs> owner(first);
@@ -32,7 +32,7 @@ std::vector<InterfaceAddress> global_addresses() {
       std::memcpy(address.bytes.data(), &reinterpret_cast<sockaddr_in*>(entry->ifa_addr)->sin_addr, address.size());
     }
     // An IPv4 address may carry a label, as in eth0:1.
-    if (address.is_global_unicast()) found.push_back({split(entry->ifa_name, ':').front(), address});
+    found.push_back({split(entry->ifa_name, ':').front(), address});
   }
   return found;
 }
@@ -54,7 +54,8 @@ Strings default_route_interfaces(bool ipv6) {
 }  // namespace
 
 IpAddresses detect_addresses() {
-  const auto candidates = global_addresses();
+  auto candidates = interface_addresses();
+  std::erase_if(candidates, [](const InterfaceAddress& each) { return !each.address.is_global_unicast(); });
   const auto first_on = [&](const Strings& interfaces, bool ipv6) -> IpAddresses {
     for (const std::string& interface : interfaces) {
       for (const InterfaceAddress& candidate : candidates) {
@@ -67,6 +68,17 @@ IpAddresses detect_addresses() {
   std::ranges::copy(first_on(default_route_interfaces(true), true), std::back_inserter(addresses));
   if (addresses.empty() && !candidates.empty()) addresses.push_back(candidates.front().address);
   return addresses;
+}
+
+bool is_own_address(const IpAddress& address) {
+  return !address.is_global_unicast() ||
+         std::ranges::count(interface_addresses(), address, &InterfaceAddress::address) > 0;
+}
+
+// The kernel lists an IPv6 default route on the loopback interface that rejects everything.
+bool has_default_route() {
+  return !default_route_interfaces(false).empty() ||
+         std::ranges::any_of(default_route_interfaces(true), [](const std::string& name) { return name != "lo"; });
 }
 
 }  // namespace podstage

@@ -8,4 +8,8 @@ namespace podstage {
 // the first interface that has an address stands in. Empty if none has.
 [[nodiscard]] IpAddresses detect_addresses();
 
+// Whether an interface of this host has it.
+[[nodiscard]] bool is_own_address(const IpAddress& address);
+[[nodiscard]] bool has_default_route();
+
 }  // namespace podstage

@@ -5,17 +5,11 @@
 #include <sys/utsname.h>
 
 #include "base/crypto.h"
-#include "base/net/http.h"
+#include "base/net/instance_metadata.h"
 #include "config/host/addresses.h"
 
 namespace podstage {
 namespace {
-
-std::string kernel_host_name() {
-  utsname system{};
-  ::uname(&system);
-  return system.nodename;
-}
 
 // What `hostname -f` prints.
 std::string full_host_name() {
@@ -28,25 +22,7 @@ std::string full_host_name() {
 }
 
 std::optional<std::string> name_from_metadata(const Environment& environment) {
-  std::string endpoint = "http://169.254.169.254";
-  for (const auto& [name, value] : environment) {
-    if (name == "AWS_EC2_METADATA_SERVICE_ENDPOINT" && !value.empty()) {
-      endpoint = value.substr(0, value.find_last_not_of('/') + 1);
-    }
-  }
-  const auto ask = [&](std::string method, std::string_view path, HttpHeaders headers) -> std::optional<std::string> {
-    const auto response = http_request({.method = std::move(method),
-                                        .url = fmt::format("{}/latest/{}", endpoint, path),
-                                        .headers = std::move(headers),
-                                        .timeout = std::chrono::seconds(1)});
-    if (!response || !response->ok() || trim(response->body).empty()) return std::nullopt;
-    return std::string(trim(response->body));
-  };
-  HttpHeaders headers;
-  if (const auto token = ask("PUT", "api/token", {{"X-aws-ec2-metadata-token-ttl-seconds", "60"}})) {
-    headers["X-aws-ec2-metadata-token"] = *token;
-  }
-  const auto names = ask("GET", "meta-data/local-hostname", headers);
+  const auto names = instance_metadata("local-hostname", environment);
   // A VPC with several search domains answers with a name for each.
   return names ? std::optional{names->substr(0, names->find_first_of(" \t\r\n"))} : std::nullopt;
 }
@@ -92,6 +68,12 @@ Result<> append_node_id(const Root& root, HostFacts& facts) {
 }
 
 }  // namespace
+
+std::string kernel_host_name() {
+  utsname system{};
+  ::uname(&system);
+  return system.nodename;
+}
 
 bool is_valid_node_name(std::string_view name) {
   static const RE2 dns_name(R"([a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*)");

@@ -21,6 +21,8 @@ struct HostQuery {
   Environment environment;       // For AWS_EC2_METADATA_SERVICE_ENDPOINT.
 };
 
+[[nodiscard]] std::string kernel_host_name();
+
 // Whether Kubernetes takes it.
 [[nodiscard]] bool is_valid_node_name(std::string_view name);
 

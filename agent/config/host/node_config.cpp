@@ -45,6 +45,18 @@ IpAddresses NodeConfig::node_ips() const {
   return addresses;
 }
 
+Strings NodeConfig::certified_addresses() const {
+  Strings texts;
+  for (const IpAddresses* addresses : {&host.addresses, &settings.node_external_ips}) {
+    for (const IpAddress& address : *addresses) texts.push_back(address.text());
+  }
+  return texts;
+}
+
+HostPort NodeConfig::api_relay() const {
+  return {IpAddress::loopback(host.addresses.front().ipv6).text(), static_cast<std::uint16_t>(settings.relay_port - 1)};
+}
+
 Environment NodeConfig::proxy_environment() const {
   if (!is_server()) return proxies;
   Strings exempt;
@@ -62,6 +74,51 @@ Environment NodeConfig::proxy_environment() const {
   if (no_proxy == environment.end()) no_proxy = environment.insert(no_proxy, {.name = "NO_PROXY"});
   no_proxy->value = join(exempt, ",");
   return environment;
+}
+
+Environment NodeConfig::inherited_environment() const {
+  Environment inherited = environment;
+  std::erase_if(inherited, [](const Variable& variable) {
+    const auto starts_with = [&](const char* prefix) { return variable.name.starts_with(prefix); };
+    // The daemons' units set that HOME themselves.
+    return std::ranges::any_of(std::array{"RKE2_", "RKE_", "CATTLE_", "CONTAINERD_", "PODSTAGE_", "NOTIFY_SOCKET"},
+                               starts_with) ||
+           to_lower(variable.name).ends_with("_proxy") || variable.name == "PATH" ||
+           variable == Variable{"HOME", "/root"};
+  });
+  std::ranges::sort(inherited, {}, &Variable::name);
+  return inherited;
+}
+
+Environment NodeConfig::kubelet_environment() const {
+  Environment variables{{"PATH", join(search_path(), ":")}};
+  for (const Variable& variable : proxy_environment()) {
+    if (to_lower(variable.name).ends_with("_proxy") && !variable.name.starts_with("CONTAINERD_")) {
+      variables.push_back(variable);
+    }
+  }
+  return overlay(std::move(variables), inherited_environment());
+}
+
+Environment NodeConfig::containerd_environment() const {
+  constexpr std::string_view prefix = "CONTAINERD_";
+  Environment variables = kubelet_environment();
+  for (const auto& [name, value] : environment) {
+    if (!name.starts_with(prefix) || name == prefix || name == "CONTAINERD_LOG_LEVEL") continue;
+    variables = overlay(std::move(variables), {{name.substr(prefix.size()), value}});
+  }
+  // The order in which a caller has them must not restart containerd.
+  std::ranges::stable_sort(variables, {}, &Variable::name);
+  return variables;
+}
+
+Strings NodeConfig::search_path() const {
+  Strings folders{runtime_folder() / "bin"};
+  const std::string usual = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+  for (const std::string& folder : split(value_of(environment, "PATH") + ':' + usual, ':')) {
+    if (folder.starts_with('/')) add_once(folders, folder);
+  }
+  return folders;
 }
 
 bool NodeConfig::runs(Component component) const {
@@ -103,6 +160,12 @@ Reference NodeConfig::image(Component component) const {
 Reference NodeConfig::pause_image() const { return choose_image(settings.pause_image, release.pause, settings); }
 
 Reference NodeConfig::runtime_image() const { return choose_image(settings.runtime_image, release.runtime, settings); }
+
+Reference NodeConfig::service_lb_image() const { return choose_image({}, release.service_lb, settings); }
+
+Reference NodeConfig::helm_job_image() const {
+  return choose_image(settings.charts.job_image, release.helm_job, settings);
+}
 
 std::string NodeConfig::image_key(std::string_view name) const {
   bool chosen = (name == "pause" && settings.pause_image) || (name == "runtime" && settings.runtime_image);

@@ -1,44 +1,11 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "config/host/node_config.h"
-#include "config/release/flags.h"
+#include "config/host/addresses.h"
+#include "config/host/review.h"
 
 namespace podstage {
 namespace {
-
-void warn(Diagnostics& diagnostics, std::optional<Origin> origin, std::string problem, std::string remedy) {
-  diagnostics.push_back({Severity::warning, {std::move(origin), std::move(problem), std::move(remedy)}});
-}
-
-// RKE2 takes klog's old flags out of kubelet-arg, and two of the API server's out of its list.
-bool is_consumed(std::string_view program, std::string_view flag) {
-  if (program == "kubelet") return is_old_logging_flag(flag);
-  return program == "kube-apiserver" && (flag == "advertise-port" || flag == "basic-auth-file");
-}
-
-void review_flags(const Version& version, std::string_view program, const Arguments& arguments,
-                  Diagnostics& diagnostics) {
-  if (arguments.empty()) return;
-  const auto flags = known_flags(version, program);
-  if (flags.empty()) return;
-  const auto earlier_flags = known_flags({.minor = version.minor - 1}, program);
-  for (const Argument& argument : arguments) {
-    std::string name = argument.name;
-    std::ranges::replace(name, '_', '-');  // As the programs do.
-    if (std::ranges::binary_search(flags, name) || is_consumed(program, name)) continue;
-    constexpr std::size_t most_suggestions = 100;  // Each costs a search.
-    const auto nearest = diagnostics.size() < most_suggestions ? nearest_word(name, flags) : std::nullopt;
-    std::string remedy = nearest ? fmt::format("did you mean {}? If not, remove it", *nearest) : "remove it";
-    if (std::ranges::binary_search(earlier_flags, name)) {
-      remedy = fmt::format("remove it: Kubernetes 1.{} was the last to have it", version.minor - 1);
-    }
-    warn(diagnostics, argument.origin,
-         fmt::format("{}: {} 1.{} has no flag {:?}, and will not start", argument.key, program, version.minor,
-                     argument.name),
-         std::move(remedy));
-  }
-}
 
 // RKE2 passes these two on, although Kubernetes 1.26 removed them.
 void review_log_keys(const NodeConfig& config, Diagnostics& diagnostics) {
@@ -86,14 +53,25 @@ void review_token_files(const Root& root, const Settings& settings, Diagnostics&
 
 Diagnostics review(const Root& root, const NodeConfig& config) {
   Diagnostics diagnostics;
-  for (const Component component : config.components()) {
-    review_flags(config.release.version, name_of(component), config.settings.of(component).arguments, diagnostics);
-  }
-  review_flags(config.release.version, "kubelet", config.settings.kubelet_arguments, diagnostics);
+  review_arguments(config, diagnostics);
   review_log_keys(config, diagnostics);
   review_name(config, diagnostics);
   review_token_files(root, config.settings, diagnostics);
+  review_network(root, config, diagnostics);
   return diagnostics;
+}
+
+Result<> check_default_route(const NodeConfig& config) {
+  const Settings& settings = config.settings;
+  const Arguments& arguments = settings.of(Component::kube_apiserver).arguments;
+  const bool is_told = !settings.node_ips.empty() || !settings.node_external_ips.empty() ||
+                       settings.advertise_address || settings.bind_address.value_or(IpAddress{}).is_global_unicast() ||
+                       find_argument(arguments, "advertise-address") != nullptr ||
+                       find_argument(arguments, "bind-address") != nullptr;
+  if (is_told || !config.runs(Component::kube_apiserver) || has_default_route()) return {};
+  return fail("this host has no default route, so the API server cannot choose its address and would exit",
+              fmt::format("set node-ip to this node's address, such as `node-ip: {}`; or add a default route",
+                          config.host.addresses.front().text()));
 }
 
 }  // namespace podstage

@@ -38,6 +38,11 @@ inline constexpr Since cis_operator_not_exempt{{33, 10}, {34, 6}, {35, 3}};
 inline constexpr Since etcd_startup_probe_again{{33, 13}, {34, 9}, {35, 6}, {36, 2}};
 inline constexpr Since apiserver_without_cloud_provider{{33, 0}};
 inline constexpr Since no_creation_timestamp{{34, 0}};
+inline constexpr Since prime_chart_value{{33, 10}, {34, 6}, {35, 3}};
+inline constexpr Since helm_job_knows_revision{{33, 11}, {34, 7}, {35, 4}};
+inline constexpr Since helm_job_labels_release{{33, 13, 2}, {34, 10}, {35, 7}, {36, 3}};
+inline constexpr Since traefik_by_default{{36, 0}};
+inline constexpr Since chart_values_by_annotation_only{{36, 0}};
 inline constexpr Since cloud_controller_beside_providers{{36, 0}};
 inline constexpr Since ovirt_provider{{36, 0}};
 }  // namespace since

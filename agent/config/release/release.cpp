@@ -14,6 +14,7 @@ namespace {
 struct ReleaseImage {
   Reference Release::*member;
   std::string_view repository;
+  bool starts_node = true;  // An archive that is cut down to a site's needs may lack the others.
 };
 
 // In the order of the table's columns, which hold the tags.
@@ -22,6 +23,8 @@ constexpr std::array release_images{
     ReleaseImage{&Release::etcd, "rancher/hardened-etcd"},
     ReleaseImage{&Release::pause, "rancher/mirrored-pause"},
     ReleaseImage{&Release::cloud_provider, "rancher/rke2-cloud-provider"},
+    ReleaseImage{&Release::service_lb, "rancher/klipper-lb", /*starts_node=*/false},
+    ReleaseImage{&Release::helm_job, "rancher/klipper-helm", /*starts_node=*/false},
 };
 
 Reference on_docker_hub(std::string_view repository, std::string tag) {
@@ -43,29 +46,30 @@ Result<Version> parse_version(std::string_view text) {
 
 Reference runtime_reference(const Version& version) { return on_docker_hub("rancher/rke2-runtime", version.tag()); }
 
-Result<Release> find_release(const Version& version) {
-  const Strings rows = split_lines(release_table);
-  const std::string name = version.text() + '\t';
-  if (const auto row = std::ranges::find_if(rows, [&](const auto& line) { return line.starts_with(name); });
-      row != rows.end()) {
-    const Strings cells = split(*row, '\t');
-    Release release{.version = version, .runtime = runtime_reference(version)};
-    std::size_t column = 0;
-    for (const auto& [member, repository] : release_images) {
-      release.*member = on_docker_hub(repository, cells.at(++column));
-    }
-    return release;
-  }
+Release nearest_release(const Version& version) {
   std::optional<Version> nearest;
-  for (const std::string& row : rows) {
+  Strings cells;
+  for (const std::string& row : split_lines(release_table)) {
     const auto known = parse_version(row.substr(0, row.find('\t')));
-    if (known && (!nearest || *known < version || (known->minor == version.minor && nearest->minor != version.minor))) {
+    if (known &&
+        (!nearest || *known <= version || (known->minor == version.minor && nearest->minor != version.minor))) {
       nearest = *known;
+      cells = split(row, '\t');
     }
   }
+  Release release{.version = nearest.value_or(version), .runtime = runtime_reference(nearest.value_or(version))};
+  for (std::size_t column = 0; const ReleaseImage& image : release_images) {
+    release.*image.member = on_docker_hub(image.repository, cells.at(++column));
+  }
+  return release;
+}
+
+Result<Release> find_release(const Version& version) {
+  Release release = nearest_release(version);
+  if (release.version == version) return release;
   return fail(fmt::format("release {} is not in podstage's table", version.text()),
               fmt::format("the nearest is {}; for a newer release, put its rke2-images archive or list in agent/images",
-                          nearest->text()));
+                          release.version.text()));
 }
 
 Release default_release() { return find_release(parse_version(default_release_name).value()).value(); }
@@ -83,9 +87,11 @@ Result<Release> release_from_images(const Version& version, const std::vector<Re
   };
   Release release{.version = version, .runtime = runtime_reference(version)};
   TRY(tag_of(release.runtime.repository, version.tag()));
-  for (const auto& [member, repository] : release_images) {
+  for (const auto& [member, repository, starts_node] : release_images) {
     const std::string tag_start = member == &Release::kubernetes ? version.tag() : "";
-    release.*member = on_docker_hub(repository, TRY(tag_of(repository, tag_start)));
+    const Result<std::string> tag = tag_of(repository, tag_start);
+    if (!tag && starts_node) return fail(tag.error());
+    release.*member = tag ? on_docker_hub(repository, *tag) : nearest_release(version).*member;
   }
   return release;
 }

@@ -26,12 +26,16 @@ struct Release {
   Reference etcd;
   Reference pause;
   Reference cloud_provider;
+  Reference service_lb;
+  Reference helm_job;
   bool operator==(const Release&) const = default;
 };
 
 // From the compiled-in table. The error names the nearest release that it has.
 [[nodiscard]] Result<Release> find_release(const Version& version);
 [[nodiscard]] Release default_release();
+// The table's own, or else its last before that version.
+[[nodiscard]] Release nearest_release(const Version& version);
 // Known without the table.
 [[nodiscard]] Reference runtime_reference(const Version& version);
 // For a release that the table lacks: `images` are those of one archive or official list, which must hold its runtime.

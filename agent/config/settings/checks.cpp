@@ -106,7 +106,6 @@ void check_conflicts(ValueReader& reader, const Settings& settings) {
   }
   for (const auto& [key, other] : {std::pair{"cloud-provider-name", "node-external-ip"},
                                    {"cloud-provider-config", "node-external-ip"},
-                                   {"cluster-reset", "server"},
                                    {"disable-apiserver", "datastore-endpoint"}}) {
     if (is_on(key) && is_on(other)) {
       reader.report(Severity::error, key,
@@ -142,7 +141,7 @@ void check_cluster(ValueReader& reader, const Settings& settings) {
   static const RE2 long_token(R"((?s)K10([0-9a-f]{64})?::(.*:.+|[a-z0-9]{6}\.[a-z0-9]{16}))");
   for (const std::string_view key : {"token", "agent-token"}) {
     if (const std::string token = reader.text(key); token.starts_with("K10") && !RE2::FullMatch(token, long_token)) {
-      reader.report(Severity::warning, key, "this starts with K10 but is no whole token, so RKE2 would refuse it",
+      reader.report(Severity::warning, key, "this starts with K10 but is not a complete token, so RKE2 would refuse it",
                     "copy all of server/token: K10<64 hex digits>::<user>:<password>");
     }
   }

@@ -24,8 +24,8 @@ bool read_config_file(const Root& root, Role role, const fs::path& file, bool is
     std::error_code ignored;
     if (fs::is_symlink(root.entry(file), ignored)) {
       report_file(into, is_drop_in ? Severity::error : Severity::warning, file,
-                  is_drop_in ? "this is a dangling link, for which RKE2 silently ignores every configuration file"
-                             : "this is a dangling link",
+                  is_drop_in ? "this is a broken link, for which RKE2 silently ignores every configuration file"
+                             : "this is a broken link",
                   "remove the link, or create the file that it points to");
     }
     return false;

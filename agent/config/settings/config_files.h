@@ -15,6 +15,7 @@ struct KeyAssignment {
 struct ConfigFiles {
   Strings files;
   std::vector<KeyAssignment> assignments;
+  std::vector<Origin> objects;  // The files that have apiVersion and kind.
   Diagnostics diagnostics;
 };
 

@@ -74,6 +74,13 @@ class ConfigText {
       report(Severity::error, document.line, "this is not a map of keys and values", remedy_for_no_pair(document.text));
       return;
     }
+    if (document.find("apiVersion") != nullptr && document.find("kind") != nullptr) {
+      if (into_.objects.empty() || into_.objects.back().file != file_) into_.objects.push_back({file_, document.line});
+      for (const YamlPair& pair : document.pairs) {
+        if (find_key(pair.key) != nullptr) read_pair(pair);
+      }
+      return;
+    }
     if (!is_first) {
       report(Severity::warning, document.line, "a second YAML document starts here, which RKE2 would ignore",
              "remove the `---`, or indent all keys alike");
@@ -160,7 +167,7 @@ class ConfigText {
     std::string text = trimmed(scalar.text);
     if (text != retyped) {
       report(Severity::warning, scalar.line,
-             key.secret ? fmt::format("{}: RKE2 would retype this unquoted value and read another", key.name)
+             key.secret ? fmt::format("{}: without quotes, RKE2 would read this as a different value", key.name)
                         : fmt::format("{}: RKE2 would read the unquoted {} as {}", key.name, text, retyped),
              "put the value in quotes");
     }
@@ -173,7 +180,7 @@ class ConfigText {
       return pair.value.kind == YamlNode::Kind::scalar || pair.value.kind == YamlNode::Kind::null;
     };
     if (!takes_name_and_value(key) || !std::ranges::all_of(map.pairs, is_flat)) {
-      report(Severity::error, map.line, fmt::format("{}: a map stands where text belongs", key.name),
+      report(Severity::error, map.line, fmt::format("{}: text is expected here, but this is a map", key.name),
              "if the text holds a colon or starts with {, put it in quotes");
       return;
     }

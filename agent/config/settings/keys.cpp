@@ -9,7 +9,7 @@ namespace podstage {
 Strings Key::consumers() const {
   Strings names;
   for (const Component component : all_components) names.emplace_back(name_of(component));
-  names.insert(names.end(), {"kubelet", "containerd", "images", "credentials", "podstage"});
+  names.insert(names.end(), {"kubelet", "containerd", "images", "credentials", "podstage", "link", "supervisor"});
   Strings fed;
   for (std::size_t bit = 0; bit < names.size(); ++bit) {
     if ((feeds >> bit & 1U) != 0) fed.push_back(names[bit]);

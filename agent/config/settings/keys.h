@@ -23,6 +23,8 @@ inline constexpr unsigned containerd = 1U << 7;
 inline constexpr unsigned images = 1U << 8;
 inline constexpr unsigned credentials = 1U << 9;
 inline constexpr unsigned podstage = 1U << 10;
+inline constexpr unsigned link = 1U << 11;
+inline constexpr unsigned supervisor = 1U << 12;
 }  // namespace feeds
 
 // One row drives files, flags, variables, --help, the reference page and the JSON Schema.
@@ -39,7 +41,8 @@ struct Key {
   bool secret = false;
 
   [[nodiscard]] bool is_for(Role role) const { return agent || role == Role::server; }
-  // "etcd", "kube-apiserver", ..., "kubelet", "containerd", "images", "credentials", "podstage"
+  // "etcd", "kube-apiserver", ..., "kubelet", "containerd", "images", "credentials", "podstage", "link",
+  // "supervisor"
   [[nodiscard]] Strings consumers() const;
 };
 
@@ -47,7 +50,7 @@ struct Key {
 [[nodiscard]] std::span<const Key> all_keys();
 // By name or alias; nullptr if there is none.
 [[nodiscard]] const Key* find_key(std::string_view name);
-// Whether `key` can change `consumer`, which is a static pod's name, "kubelet" or "containerd".
+// Whether `key` can change `consumer`, which is a static pod's name, or that of a daemon.
 [[nodiscard]] bool key_feeds(std::string_view key, std::string_view consumer);
 
 }  // namespace podstage

@@ -21,11 +21,9 @@ const Variable* first_variable(const Environment& environment, const Key& key) {
 
 // The one spelling of a value of this type, or what the value should have been.
 tl::expected<std::string, std::string_view> normal_text(KeyType type, const std::string& text) {
-  const auto is_one_of = [&](std::initializer_list<std::string_view> words) { return has_item(words, text); };
   if (!is_utf8(text)) return tl::unexpected<std::string_view>("UTF-8 text");
   if (type == KeyType::boolean) {
-    if (is_one_of({"1", "t", "T", "true", "True", "TRUE"})) return "true";
-    if (is_one_of({"0", "f", "F", "false", "False", "FALSE"})) return "false";
+    if (const auto value = parse_go_bool(text)) return fmt::to_string(*value);
     return tl::unexpected<std::string_view>("true or false");
   }
   if (type == KeyType::integer) {
@@ -41,6 +39,18 @@ tl::expected<std::string, std::string_view> normal_text(KeyType type, const std:
 
 // Rancher rewrites this file, so the remedy is never to edit it.
 bool is_ranchers(const Origin& origin) { return origin.file.ends_with("/50-rancher.yaml"); }
+
+// An audit policy or the like. It does no harm there if that is where a setting looks for it.
+Diagnostic object_among_drop_ins(const MergedConfig& config, const Origin& object) {
+  const bool is_named = std::ranges::any_of(config.settings, [&](const auto& setting) {
+    return std::ranges::any_of(setting.second.values,
+                               [&](const Value& one) { return contains(one.text, object.file); });
+  });
+  if (is_named) return {Severity::note, {object, "this file is a Kubernetes object, so it gives no settings"}};
+  return {Severity::warning,
+          {object, "this file is a Kubernetes object, which has no effect among the settings",
+           "move it to server/manifests in the data folder, or name it in the setting that should read it"}};
+}
 
 class Merger {
  public:
@@ -139,7 +149,7 @@ class Merger {
     const auto ranchers = std::ranges::find_if(lost, is_ranchers, &Value::origin);
     const Value& example = ranchers != lost.end() ? *ranchers : lost.front();
     std::string problem = fmt::format(
-        "{} {} {:?}{} from {}", key.name, is_list ? "replaces the whole list, which wipes" : "shadows the value",
+        "{} {} {:?}{} from {}", key.name, is_list ? "replaces the whole list, which removes" : "shadows the value",
         masked_value(key.name, example.text), lost.size() > 1 ? " and " + counted(lost.size() - 1, "more item") : "",
         describe(example.origin));
     if (ranchers != lost.end()) problem += ", which Rancher manages";
@@ -187,6 +197,7 @@ MergedConfig read_config(const Root& root, Role role, const ConfigSources& sourc
   for (const auto& [name, text] : sources.cluster) {
     if (const Key* key = find_key(name)) merger.add_cluster_value(*key, text, Origin{sources.cluster_file});
   }
+  for (const Origin& object : files.objects) config.diagnostics.push_back(object_among_drop_ins(config, object));
   return config;
 }
 

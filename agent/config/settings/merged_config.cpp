@@ -27,6 +27,31 @@ const Values& MergedConfig::values(std::string_view key) const {
   return setting == settings.end() ? none : setting->second.values;
 }
 
+KeyValues flags_of(const MergedConfig& config) {
+  std::map<std::string_view, std::size_t> file_places;
+  for (const std::string& file : config.files) file_places.emplace(file, file_places.size());
+  std::multimap<std::pair<std::size_t, int>, KeyValues::value_type> from_files;
+  KeyValues from_flags;
+  for (const auto& [key, setting] : config.settings) {
+    std::optional<std::pair<std::size_t, int>> first;
+    Values values;
+    for (const Assignment& step : setting.history) {
+      if (step.origin.file.starts_with("--")) {
+        for (const Value& value : step.values) from_flags.emplace_back(key, value.text);
+      } else if (const auto file = file_places.find(step.origin.file); file != file_places.end()) {
+        first = first.value_or(std::pair{file->second, step.origin.line});
+        if (!step.appends) values.clear();
+        values.insert(values.end(), step.values.begin(), step.values.end());
+      }
+    }
+    for (const Value& value : values) from_files.insert({first.value_or(std::pair{0, 0}), {key, value.text}});
+  }
+  KeyValues flags;
+  for (auto& [place, flag] : from_files) flags.push_back(std::move(flag));
+  flags.insert(flags.end(), from_flags.begin(), from_flags.end());
+  return flags;
+}
+
 Strings changed_keys(const MergedConfig& before, const MergedConfig& after) {
   Strings changed;
   for (const Key& key : all_keys()) {

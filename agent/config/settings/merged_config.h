@@ -58,6 +58,8 @@ struct ConfigSources {
 // Reads on after a fault, so that one run reports them all; interpret() passes the diagnostics on.
 [[nodiscard]] MergedConfig read_config(const Root& root, Role role, const ConfigSources& sources);
 
+// The command line that RKE2 would make of it: the files' keys in the order in which they first appear, then the flags.
+[[nodiscard]] KeyValues flags_of(const MergedConfig& config);
 // Keys whose values differ, sorted. Where a value was written makes no difference.
 [[nodiscard]] Strings changed_keys(const MergedConfig& before, const MergedConfig& after);
 // Drops tokens and S3 credentials, which no pod or daemon depends on.

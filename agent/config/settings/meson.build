@@ -1,5 +1,6 @@
 sources = files(
   'arguments.cpp',
+  'chart_settings.cpp',
   'checks.cpp',
   'component_settings.cpp',
   'config_files.cpp',
@@ -7,9 +8,12 @@ sources = files(
   'diagnostic.cpp',
   'key_table.cpp',
   'keys.cpp',
+  'labels.cpp',
   'merge.cpp',
   'merged_config.cpp',
   'quantities.cpp',
+  'schedule.cpp',
   'settings.cpp',
+  'snapshot_settings.cpp',
   'value_reader.cpp',
 )

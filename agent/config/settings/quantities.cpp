@@ -63,6 +63,12 @@ std::string as_decimal(std::int64_t count, std::int64_t unit) {
 
 }  // namespace
 
+std::optional<bool> parse_go_bool(std::string_view text) {
+  if (has_item(std::array{"1", "t", "T", "true", "True", "TRUE"}, text)) return true;
+  if (has_item(std::array{"0", "f", "F", "false", "False", "FALSE"}, text)) return false;
+  return std::nullopt;
+}
+
 std::optional<std::chrono::nanoseconds> parse_go_duration(std::string_view text) {
   static const RE2 term(R"((\d*)\.?(\d*)(ns|us|µs|μs|ms|s|m|h))");
   static const std::map<std::string, Wide> units{{"ns", 1},           {"us", 1000},         {"µs", 1000},

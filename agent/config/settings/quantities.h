@@ -7,6 +7,8 @@
 // Go's and Kubernetes' spellings of amounts.
 namespace podstage {
 
+// "true", "T", "1" and the like.
+[[nodiscard]] std::optional<bool> parse_go_bool(std::string_view text);
 // "1h30m", "1.5s", "0"
 [[nodiscard]] std::optional<std::chrono::nanoseconds> parse_go_duration(std::string_view text);
 // "1h30m0s", "500ms"

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/net/http.h"
 #include "base/text.h"
+#include "config/settings/labels.h"
 #include "config/settings/quantities.h"
 #include "config/settings/value_reader.h"
 
@@ -52,17 +53,19 @@ fs::path read_path(const ValueReader& reader, std::string_view key) {
   return text.empty() ? fs::path{} : fs::path("/") / text;
 }
 
+void warn_of_refusal(ValueReader& reader, std::string_view key, const Value& item, const Result<>& checked) {
+  if (checked) return;
+  reader.report(Severity::warning, key, item.origin, checked.error().problem + ", so the kubelet refuses to start",
+                checked.error().remedy);
+}
+
 std::vector<Label> read_labels(ValueReader& reader) {
   std::vector<Label> labels;
   for (const Value& item : reader.items("node-label")) {
     // RKE2 joins the items with commas, so the kubelet takes "a=b,c=d" for two labels.
-    for (const std::string& piece : split(item.text, ',')) {
-      const auto [name, value] = cut(piece, '=').value_or(std::pair{std::string_view(piece), ""});
-      if (!trim(name).empty()) labels.push_back({std::string(trim(name)), std::string(trim(value))});
-      if (name.starts_with("node-role.kubernetes.io/")) {
-        reader.reject(Severity::warning, "node-label", item, "is a label with which the kubelet refuses to start",
-                      "set roles with `kubectl label node`");
-      }
+    for (Label& label : parse_labels(item.text)) {
+      warn_of_refusal(reader, "node-label", item, check_node_label(label));
+      labels.push_back(std::move(label));
     }
   }
   return labels;
@@ -73,6 +76,7 @@ std::vector<Taint> read_taints(ValueReader& reader) {
   std::vector<Taint> taints;
   for (const Value& item : reader.items("node-taint")) {
     if (Taint taint; RE2::FullMatch(item.text, pattern, &taint.key, &taint.value, &taint.effect)) {
+      warn_of_refusal(reader, "node-taint", item, check_label_syntax({taint.key, taint.value}));
       taints.push_back(std::move(taint));
     } else {
       reader.reject(Severity::error, "node-taint", item, "is not a taint",
@@ -88,6 +92,16 @@ void read_own_keys(ValueReader& reader, Settings& settings) {
       settings.release = *version;
     } else {
       reader.report(Severity::error, "podstage-release", version.error().problem, version.error().remedy);
+    }
+  }
+  if (const std::string text = reader.text("podstage-metrics-address"); !text.empty()) {
+    constexpr std::uint16_t lowest_port = 1024;  // The service has no right to a lower one.
+    if (const auto address = parse_socket_address(text); address && address->port >= lowest_port) {
+      settings.metrics_address = address;
+    } else {
+      reader.report(Severity::error, "podstage-metrics-address",
+                    fmt::format("{:?} is not an IP address with a port from {}", text, lowest_port),
+                    "write one such as 127.0.0.1:9346, or :9346 for all addresses");
     }
   }
   settings.auto_apply = reader.flag("podstage-auto-apply");
@@ -129,14 +143,22 @@ void read_cluster(ValueReader& reader, Settings& settings) {
   if (const std::string text = reader.text("server"); !text.empty()) {
     if (auto url = parse_url(text); url && to_lower(text).starts_with("https://")) {
       std::erase_if(url->host, [](char letter) { return letter == '[' || letter == ']'; });
-      settings.server = ServerUrl{text, url->host};
+      settings.server = ServerUrl{text, url->host, parse_integer<std::uint16_t>(url->port).value_or(443)};
     } else {
       reader.reject(Severity::error, "server", reader.config().values("server").back(), "is not an https URL",
                     "write https://HOST:9345");
     }
   }
   settings.cluster_reset = reader.flag("cluster-reset");
-  settings.egress_selector = reader.text("egress-selector-mode") != "disabled";
+  for (const EgressMode mode : {EgressMode::disabled, EgressMode::pod, EgressMode::cluster}) {
+    if (reader.text("egress-selector-mode") == name_of(mode)) settings.egress_mode = mode;
+  }
+  if (const auto port = parse_integer<std::uint16_t>(reader.text("lb-server-port")); port > 1024) {
+    settings.relay_port = *port;
+  } else {
+    reader.report(Severity::warning, "lb-server-port", "this is not a port from 1025 to 65535, so 6444 applies",
+                  "write a free port; the one below it must be free too");
+  }
   for (const Value& item : reader.config().values("disable")) {
     for (const std::string& name : split(item.text, ',')) {
       if (!trim(name).empty()) settings.disable.emplace_back(trim(name));
@@ -205,32 +227,9 @@ void read_images(ValueReader& reader, Settings& settings) {
   settings.nonroot_devices = reader.flag("nonroot-devices");
 }
 
-// The argument replaces all of the default thresholds, so one that it does not name is zero.
-DiskEviction disk_eviction(const Arguments& kubelet_arguments) {
-  if (find_argument(kubelet_arguments, "eviction-hard") == nullptr) return {};
-  DiskEviction eviction{.fraction = 0};
-  for (const Argument& argument : kubelet_arguments) {
-    if (argument.name != "eviction-hard") continue;
-    for (const std::string& threshold : split(argument.value, ',')) {
-      const auto parts = cut(trim(threshold), '<');
-      if (!parts || !trim(parts->first).ends_with("fs.available")) continue;
-      const std::string_view amount = trim(parts->second);
-      const auto quantity = parse_quantity(amount.substr(0, amount.find('%')));
-      if (!quantity) continue;
-      if (!amount.ends_with('%')) {
-        eviction.bytes = std::max(eviction.bytes, static_cast<std::uint64_t>(amount_of(*quantity)));
-      } else if (amount != "100%") {  // The kubelet's spelling of "never".
-        eviction.fraction = std::max(eviction.fraction, amount_of(*quantity) / 100);
-      }
-    }
-  }
-  return eviction;
-}
-
 void read_kubelet(ValueReader& reader, Settings& settings) {
   settings.disable_agent = reader.flag("disable-agent");
   settings.kubelet_arguments = read_arguments(reader, "kubelet-arg");
-  settings.disk_eviction = disk_eviction(settings.kubelet_arguments);
   settings.kubelet_path = reader.text("kubelet-path");
   settings.resolv_conf = read_path(reader, "resolv-conf");
   settings.protect_kernel_defaults = reader.flag("protect-kernel-defaults") || settings.profile == Profile::cis;
@@ -268,6 +267,10 @@ void read_control_plane(ValueReader& reader, Settings& settings) {
 
 }  // namespace
 
+std::string_view name_of(EgressMode mode) {
+  return std::array{"disabled", "agent", "pod", "cluster"}[static_cast<std::size_t>(mode)];
+}
+
 std::optional<Origin> Settings::origin(std::string_view key) const {
   const auto found = origins.find(key);
   return found == origins.end() ? std::nullopt : std::optional{found->second};
@@ -278,9 +281,10 @@ Interpretation interpret(const MergedConfig& config) {
   for (const auto& [key, setting] : config.settings) {
     if (!setting.values.empty()) result.settings.origins[key] = setting.values.back().origin;
   }
+  result.settings.as_flags = flags_of(config);
   ValueReader reader(config, result.diagnostics);
-  for (const auto read :
-       {read_own_keys, read_node, read_cluster, read_credentials, read_images, read_kubelet, read_control_plane}) {
+  for (const auto read : {read_own_keys, read_node, read_cluster, read_credentials, read_images, read_kubelet,
+                          read_control_plane, read_snapshots, read_charts}) {
     read(reader, result.settings);
   }
   check_settings(reader, result.settings);

@@ -6,11 +6,15 @@
 #include "base/net/address.h"
 #include "config/release/release.h"
 #include "config/settings/arguments.h"
+#include "config/settings/chart_settings.h"
 #include "config/settings/merged_config.h"
+#include "config/settings/snapshot_settings.h"
 
 namespace podstage {
 
 enum class Profile { none, etcd, cis };
+// What the API server reaches through the tunnels: nothing, kubelets, or pods too.
+enum class EgressMode { disabled, agent, pod, cluster };
 enum class EncryptionProvider { aescbc, secretbox };
 // Where the API server keeps its data. Without etcd of its own, a server with `server` set uses the other servers'.
 enum class Datastore { own_etcd, other_servers, external_etcd, kine };
@@ -31,11 +35,14 @@ struct Token {
   std::string text;
   fs::path file;
   std::optional<Error> unknown;  // Why nobody can tell whether the operator has set one.
+
+  [[nodiscard]] bool is_set() const { return !text.empty() || !file.empty(); }
 };
 
 struct ServerUrl {
   std::string text;
   std::string host;  // A name or an address, without brackets or port.
+  std::uint16_t port = 443;
 };
 
 struct ExtraMount {
@@ -50,16 +57,6 @@ struct ExtraMount {
 struct Quantity {
   std::string text;
   bool operator==(const Quantity&) const = default;
-};
-
-// The free space below which the kubelet evicts pods: nodefs.available and imagefs.available, whichever is more.
-struct DiskEviction {
-  double fraction = 0.05;
-  std::uint64_t bytes = 0;
-
-  [[nodiscard]] std::uint64_t threshold(std::uint64_t file_system_size) const {
-    return std::max(bytes, static_cast<std::uint64_t>(fraction * static_cast<double>(file_system_size)));
-  }
 };
 
 struct ComponentSettings {
@@ -85,6 +82,7 @@ struct Settings {
   bool auto_apply = false;
   bool take_over = false;
   bool allow_version_skew = false;
+  std::optional<SocketAddress> metrics_address;
 
   // Logging
   bool debug = false;
@@ -116,7 +114,9 @@ struct Settings {
   std::string service_node_port_range;
   std::optional<ServerUrl> server;
   bool cluster_reset = false;
-  bool egress_selector = true;  // False in mode "disabled".
+  std::string cluster_reset_snapshot;
+  EgressMode egress_mode = EgressMode::agent;
+  std::uint16_t relay_port = 6444;  // On a worker, to the supervisors. The relay to the API has the port below.
   Strings disable;
   Strings cni;
 
@@ -145,8 +145,7 @@ struct Settings {
   // The kubelet
   bool disable_agent = false;
   Arguments kubelet_arguments;
-  DiskEviction disk_eviction;  // From the argument eviction-hard.
-  fs::path kubelet_path;       // Empty for the runtime's.
+  fs::path kubelet_path;  // Empty for the runtime's.
   fs::path resolv_conf;
   bool protect_kernel_defaults = false;  // Also with profile cis.
   fs::path image_credential_provider_bin_dir;
@@ -167,7 +166,11 @@ struct Settings {
   bool servicelb = false;
   std::string servicelb_namespace;
 
+  SnapshotSettings snapshots;
+  ChartSettings charts;
+
   std::map<std::string, Origin, std::less<>> origins;
+  KeyValues as_flags;  // See flags_of().
 
   [[nodiscard]] const ComponentSettings& of(Component component) const {
     return components[static_cast<std::size_t>(component)];
@@ -180,6 +183,8 @@ struct Interpretation {
   Settings settings;        // A faulty value is left at its default.
   Diagnostics diagnostics;  // Those of reading too.
 };
+
+[[nodiscard]] std::string_view name_of(EgressMode mode);
 
 // Does no I/O.
 [[nodiscard]] Interpretation interpret(const MergedConfig& config);

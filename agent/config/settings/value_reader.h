@@ -36,6 +36,8 @@ class ValueReader {
 // The parts of interpret() that have a file of their own.
 [[nodiscard]] Arguments read_arguments(ValueReader& reader, std::string_view key);
 void read_components(ValueReader& reader, Settings& settings);
+void read_charts(ValueReader& reader, Settings& settings);
+void read_snapshots(ValueReader& reader, Settings& settings);
 void check_settings(ValueReader& reader, const Settings& settings);
 // Empty if the key is not set, or wrongly.
 [[nodiscard]] std::optional<Reference> read_image(ValueReader& reader, std::string_view key);

@@ -7,6 +7,8 @@ namespace podstage {
 namespace {
 
 constexpr int catalog_format = 1;
+// It goes up when podstage learns to import more, so that an archive which it had found fault with is read again.
+constexpr int importer_revision = 2;
 
 fs::path catalog_path(const Layout& layout) { return layout.state() / "images.json"; }
 
@@ -49,11 +51,22 @@ Result<ArchiveRecord> record_from(const Json& json) {
 
 }  // namespace
 
+std::set<std::string> Catalog::targets() const {
+  std::set<std::string> digests;
+  for (const auto& [name, record] : archives) {
+    for (const ImportedImage& image : record.images) digests.insert(image.target.digest);
+  }
+  return digests;
+}
+
 Catalog read_catalog(const Root& root, const Layout& layout) {
   const auto decode = [](const Json& json) -> Result<Catalog> {
     Catalog catalog;
     if (json.at("format") != catalog_format) return catalog;
-    for (const auto& item : json.at("archives").items()) catalog.archives[item.key()] = TRY(record_from(item.value()));
+    for (const auto& item : json.at("archives").items()) {
+      ArchiveRecord& record = catalog.archives[item.key()] = TRY(record_from(item.value()));
+      if (json.value("revision", 1) < importer_revision && (record.failure || !record.notes.empty())) record.stamp = {};
+    }
     json.at("listed").get_to(catalog.listed);
     return catalog;
   };
@@ -63,7 +76,10 @@ Catalog read_catalog(const Root& root, const Layout& layout) {
 
 Result<> write_catalog(const Root& root, const Layout& layout, const Catalog& catalog) {
   Json json{{"format", catalog_format}, {"archives", Json::object()}, {"listed", catalog.listed}};
-  for (const auto& [name, record] : catalog.archives) json["archives"][name] = record_json(record);
+  for (const auto& [name, record] : catalog.archives) {
+    json["archives"][name] = record_json(record);
+    if (record.failure || !record.notes.empty()) json["revision"] = importer_revision;
+  }
   TRY(ensure_file(root, {catalog_path(layout), pretty_json(json)}));
   return {};
 }

@@ -22,6 +22,9 @@ struct ArchiveRecord {
 struct Catalog {
   std::map<std::string, ArchiveRecord> archives;  // By ArchiveFile::name.
   std::set<std::string> listed;                   // What is pinned for the sake of a list or a static pod.
+
+  // The digests of all the archives' images.
+  [[nodiscard]] std::set<std::string> targets() const;
 };
 
 [[nodiscard]] Catalog read_catalog(const Root& root, const Layout& layout);

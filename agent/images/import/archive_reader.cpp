@@ -82,6 +82,7 @@ Urgency ArchiveReader::urgency_of(const TarEntry& entry) {
 Result<> ArchiveReader::verify(const TarEntry& entry, GrowingFile& file, bool compressed) {
   const BlobFile blob = TRY(file.hash(stop_));
   spool_.keep(blob);
+  if (urgency_of(entry) != Urgency::needed) spool_.write_back_later(blob.digest);
   return arrived(entry, blob.digest, compressed);
 }
 

@@ -2,6 +2,7 @@
 
 #include "images/import/spool.h"
 #include "images/import/target.h"
+#include "peers/containerd/snapshots.h"
 
 namespace podstage {
 
@@ -16,9 +17,9 @@ class BlobUploader {
   [[nodiscard]] Result<bool> hold(const std::string& digest, std::uint64_t size);
   // Stores this platform's layers.
   [[nodiscard]] Result<> store_layers(const NamedImage& image, const ImageContent& content);
-  // Stores the layers and unpacks them. False if it has left the unpacking to containerd.
-  [[nodiscard]] Result<bool> add_layers(const NamedImage& image, const ImageContent& content);
-  // Stores and unpacks the layers, and then stores the image's other blobs.
+  // It may leave their blobs unstored. False if it has left the unpacking to containerd.
+  [[nodiscard]] Result<bool> unpack_layers(const NamedImage& image, const ImageContent& content);
+  // Unpacks the layers, and stores all the image's blobs.
   [[nodiscard]] Result<> add_image(const NamedImage& image, const ImageContent& content);
   // Whether that much more leaves the free space clear of the kubelet's eviction threshold.
   [[nodiscard]] bool has_room(std::uint64_t bytes) const;
@@ -38,7 +39,9 @@ class BlobUploader {
 
   Item& item(const std::string& key);
   Result<> add_blob(const Descriptor& blob, Labels labels, const Reference& image);
-  Result<> unpack(const ImageLayer& layer, const std::string& parent);
+  Result<> add_layer(const ImageLayer& layer, const Reference& image);
+  LayerWriter own_writer(const ImageLayer& layer);
+  Result<> unpack(const ImageLayer& layer, const std::string& parent, const Reference& image);
   void skip_unpacking(std::string cause);
 
   ImportTarget& target_;

@@ -1,5 +1,6 @@
 #include "images/import/import.h"
 
+#include "base/durable.h"
 #include "base/files.h"
 #include "images/import/archive_reader.h"
 #include "images/import/blob_uploader.h"
@@ -15,7 +16,7 @@ class ArchiveImport {
   ArchiveImport(ImportTarget& target, const Archive& archive)
       : target_(target),
         archive_(archive),
-        spool_(target.spool_folder(), target.containerd_root()),
+        spool_(target.spool_folder(), target.containerd_root(), abort_.get_token()),
         on_stop_(target.stop, [this] { abort_.request_stop(); }) {}
 
   Result<Imported> run() {
@@ -59,6 +60,7 @@ class ArchiveImport {
     auto lease = TRY(Lease::create(target_.containerd()));
     const std::scoped_lock lock(mutex_);
     uploader_ = std::make_unique<BlobUploader>(target_, spool_, std::move(lease));
+    spool_.begin_write_back();
     start_finished_images();
     return {};
   }
@@ -89,6 +91,9 @@ class ArchiveImport {
     const std::uint64_t file_size = archive_.file.stamp.size;
     TRY(check_room(reader.stated_size().value_or(file_size)));
     likely_size_ = likely_size(reader, file_size);
+    // All is written twice: as a blob, and unpacked. What memory cannot hold until the end must go to the disk sooner.
+    const std::uint64_t may_wait = room_for_unwritten_data() * 3 / 4;  // The size may be a guess.
+    spool_.plan_write_back(2 * likely_size_ - std::min(2 * likely_size_, may_wait));
     TRY(make_directories(target_.spool_folder().parent_path(), target_.containerd_root() ? 0711 : 0700));
     TRY(make_directories(target_.spool_folder(), 0700));
     ProgressMeter progress(target_.job.reporter, "reading " + file_name());
@@ -127,29 +132,29 @@ class ArchiveImport {
     return resolve_image(image.target, spool_.source());
   }
 
-  // An image's layers need not wait for the archive's end. Its record must, as index.json may still come.
+  // An image's layers need not wait for the archive's end. Its final record must, as index.json may still come.
   // A failure here comes again at that end, and is reported then.
   void start_finished_images() {
     if (!uploader_) return;
     for (NamedImage& image : std::exchange(finished_, {})) {
       const bool needed = target_.is_needed(image);
       // Streaming would slow the needed images down, and unpacking must leave room for the blobs still to come.
-      if (!needed && (!target_.containerd_root() || !uploader_->has_room(2 * likely_size_))) continue;
-      (needed ? needed_ : others_).add([this, image = std::move(image)] {
+      if (!needed && (!target_.shortcut() || !uploader_->has_room(2 * likely_size_))) continue;
+      (needed ? needed_ : others_).add([this, needed, image = std::move(image)] {
+        if (abort_.stop_requested()) return;
         const auto content = resolve(image);
-        if (content && !abort_.stop_requested()) std::ignore = uploader_->add_layers(image, *content);
+        if (!content || !uploader_->unpack_layers(image, *content)) return;
+        if (needed && target_.job.node_boots && content->kind == ImageContent::Kind::image) {
+          std::ignore = uploader_->add_image(image, *content).and_then([&] { return target_.offer(image); });
+        }
       });
     }
-  }
-
-  [[nodiscard]] fs::path spooled(const std::string& digest) const {
-    return spool_.find(digest).value_or(BlobFile{}).path;
   }
 
   // A failure here comes again in unpack_runtime(), if the config shows that this is the node's runtime.
   void stage_runtime(const Strings& digests) {
     std::vector<fs::path> layers;
-    for (const std::string& digest : digests) layers.push_back(spooled(digest));
+    for (const std::string& digest : digests) layers.push_back(spool_.file_of(digest).value_or(BlobFile{}).path);
     runtime_.add([this, layers] {
       if (staged_) return;
       if (auto staged = runtimes_.stage(layers, abort_.get_token())) staged_ = std::move(*staged);
@@ -170,7 +175,9 @@ class ArchiveImport {
 
   Result<> unpack_runtime(const ImageContent& content) {
     RuntimeImage image{config().runtime_image().qualified(), content.id, archive_.file.name};
-    for (const ImageLayer& layer : content.layers) image.layers.push_back(spooled(layer.descriptor.digest));
+    for (const ImageLayer& layer : content.layers) {
+      image.layers.push_back(TRY(spool_.file_of(layer.descriptor.digest)).path);
+    }
     TRY(runtimes_.unpack(config().runtime_id(), image, target_.stop, std::move(staged_)));
     target_.job.reporter.info(
         event::runtime_unpacked,
@@ -190,14 +197,19 @@ class ArchiveImport {
 
     std::vector<Resolved> usable;
     std::size_t foreign = 0;
-    for (const NamedImage& image : images) {
+    std::map<Reference, int> claims;
+    for (const NamedImage& image : images) ++claims[image.reference];
+    for (NamedImage image : images) {
+      if (abort_.stop_requested()) return {};
       auto content = resolve(image);
       if (!content) {
         note_image(image, fail(content.error()));
-      } else if (content->id.empty()) {
+      } else if (content->kind == ImageContent::Kind::foreign_image) {
         ++foreign;
       } else {
-        usable.push_back({image, std::move(*content), usable.size()});
+        // Hauler lists an image's signatures under that image's own name, which must stay the image's.
+        if (content->kind == ImageContent::Kind::artifact && claims[image.reference] > 1) image.forget_tag();
+        usable.push_back({std::move(image), std::move(*content), usable.size()});
       }
     }
     if (foreign > 0) {
@@ -227,7 +239,7 @@ class ArchiveImport {
           progress.show(unpacked += one.content.unpacked_size(), total);
         });
       }
-      if (needed && !target_.containerd_root()) await_needed_layers(images);
+      if (needed && !target_.shortcut()) await_needed_layers(images);
     }
     needed_.wait();
     others_.wait();
@@ -243,7 +255,8 @@ class ArchiveImport {
 
   Result<> add_image(const Resolved& one) {
     TRY(uploader_->add_image(one.image, one.content));
-    const bool changed = TRY(target_.pins().pin(one.image, {archive_.place, one.number}));
+    const bool changed = TRY(target_.pins().pin(one.image, {archive_.place, one.number},
+                                                archive_.is_recorded() ? &target_.imported_before : nullptr));
     target_.announce();
     ImportedImage image{one.image};
     image.id = one.content.id;
@@ -292,8 +305,8 @@ class ArchiveImport {
   ImportTarget& target_;
   const Archive& archive_;
   Stopwatch watch_;
-  Spool spool_;
   std::stop_source abort_;
+  Spool spool_;
   std::stop_callback<std::function<void()>> on_stop_;
   std::uint64_t likely_size_ = 0;
 
@@ -312,7 +325,8 @@ class ArchiveImport {
 
   ThreadPool runtime_{1};
   ThreadPool needed_{parallel_jobs()};
-  ThreadPool others_{parallel_jobs()};
+  ThreadPool others_{parallel_jobs(),
+                     target_.job.node_boots ? ThreadPool::Priority::idle : ThreadPool::Priority::normal};
   ArchiveReader reader_{spool_, reader_hooks()};
 };
 

@@ -8,4 +8,5 @@ sources = files(
   'space.cpp',
   'spool.cpp',
   'target.cpp',
+  'unsynced.cpp',
 )

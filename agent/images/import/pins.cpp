@@ -40,25 +40,44 @@ void Pins::claim(const NamedImage& image, Place place) {
   won_names(image, place);
 }
 
-Result<bool> Pins::pin(const NamedImage& image, Place place) {
+Result<bool> Pins::pin(const NamedImage& image, Place place, const std::set<std::string>* own_targets) {
   const std::scoped_lock lock(mutex_);
   const Strings names = won_names(image, place);
+  bool labelled = false;
   bool changed = false;
   for (const std::string& name : names) {
     const auto record = records_.find(name);
-    const bool is_right = record != records_.end() && record->second.target.digest == image.target.digest &&
-                          has_labels(record->second.labels, pin_labels);
+    const bool exists = record != records_.end();
+    const bool was_pulled = exists && own_targets != nullptr && !own_targets->contains(record->second.target.digest) &&
+                            !targets_.contains(record->second.target.digest);
+    const Descriptor target = was_pulled ? record->second.target : image.target;
+    const bool is_right =
+        exists && record->second.target.digest == target.digest && has_labels(record->second.labels, pin_labels);
     if (is_right || (place.first == 0 && pinned_.contains(name))) continue;
     // The labels are written before the record, so a correct record shows that they are there.
-    if (std::set<std::string> seen; !std::exchange(changed, true)) {
+    if (std::set<std::string> seen; !std::exchange(labelled, true)) {
       TRY(label_sources(image.target.digest, source_labels(image.reference, extra_registries_), seen));
     }
-    TRY(put_record(containerd_, name, {image.target, pin_labels}));
-    records_[name] = {image.target, pin_labels};
+    TRY(put_record(containerd_, name, {target, pin_labels}));
+    records_[name] = {target, pin_labels};
+    changed = changed || !was_pulled;
   }
   pinned_.insert(names.begin(), names.end());
   images_.insert(image.reference);
+  targets_.insert(image.target.digest);
   return changed;
+}
+
+Result<bool> Pins::record_early(const NamedImage& image) {
+  const std::scoped_lock lock(mutex_);
+  const Strings names = record_names(image.reference, "", extra_registries_);
+  const auto is_taken = [&](const std::string& name) { return records_.contains(name) || claims_.contains(name); };
+  if (std::ranges::any_of(names, is_taken)) return false;
+  for (const std::string& name : names) {
+    TRY(put_record(containerd_, name, {image.target, pin_labels}));
+    records_[name] = {image.target};  // Without the labels, so that pin() does all its work.
+  }
+  return true;
 }
 
 Result<> Pins::label_sources(const std::string& digest, const Labels& sources, std::set<std::string>& seen) const {
@@ -79,12 +98,6 @@ Result<Pins::Adopted> Pins::adopt(const Reference& image) {
   // An archive has claimed it, and has yet to deliver.
   if (record == records_.end() || claims_.contains(name)) return Adopted::absent;
   return TRY(pin({.reference = image, .target = record->second.target}, {})) ? Adopted::pinned : Adopted::unchanged;
-}
-
-Result<Pins::Adopted> Pins::adopt_pulled(const Reference& image) {
-  const std::scoped_lock lock(mutex_);
-  if (auto record = TRY(find_record(containerd_, image.canonical()))) records_[image.canonical()] = std::move(*record);
-  return adopt(image);
 }
 
 bool Pins::is_pinned(const Reference& image) const {

@@ -22,12 +22,17 @@ class Pins {
   // Reserves the image's names and aliases, but for those to which another has the better right.
   void claim(const NamedImage& image, Place place);
   // Claims them, then records and pins them. The blobs must be there. True if that was a change.
-  [[nodiscard]] Result<bool> pin(const NamedImage& image, Place place);
+  // `own_targets` is given for an unchanged archive. A tag whose target is none of them has been pulled since, and
+  // keeps that target.
+  [[nodiscard]] Result<bool> pin(const NamedImage& image, Place place,
+                                 const std::set<std::string>* own_targets = nullptr);
+
+  // Records an image that is whole, by its tag alone, until pin() knows its digest. False if that name is taken.
+  [[nodiscard]] Result<bool> record_early(const NamedImage& image);
 
   enum class Adopted { absent, unchanged, pinned };
   // The same for an image that containerd has from elsewhere.
   [[nodiscard]] Result<Adopted> adopt(const Reference& image);
-  [[nodiscard]] Result<Adopted> adopt_pulled(const Reference& image);
 
   [[nodiscard]] bool is_pinned(const Reference& image) const;
   // Aliases are not counted.
@@ -49,6 +54,7 @@ class Pins {
   std::map<std::string, Right> claims_;
   std::set<std::string> pinned_;
   std::set<Reference> images_;
+  std::set<std::string> targets_;  // Their digests.
 };
 
 }  // namespace podstage

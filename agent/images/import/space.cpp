@@ -14,14 +14,15 @@ Result<DiskSpace> disk_space(const fs::path& path) {
   while (!path_exists(existing) && existing.has_relative_path()) existing = existing.parent_path();
   struct statvfs status {};
   if (::statvfs(existing.c_str(), &status) != 0) return path_failure("find the free space in", path);
-  return DiskSpace{status.f_blocks * status.f_frsize, status.f_bavail * status.f_frsize};
+  return DiskSpace{status.f_blocks * status.f_frsize, status.f_bavail * status.f_frsize,
+                   status.f_files > 0 && status.f_favail == 0, (status.f_flag & ST_RDONLY) != 0};
 }
 
-Result<> require_room(const fs::path& path, std::uint64_t bytes) {
+Result<> require_room(const fs::path& path, std::uint64_t bytes, std::string_view action) {
   const DiskSpace space = TRY(disk_space(path));
   if (bytes == 0 || (space.available >= space.reserve() && space.available - space.reserve() >= bytes)) return {};
   return fail(ErrorKind::system,
-              fmt::format("cannot import it: not enough space in {}: {} more is needed, and {} is free", path,
+              fmt::format("cannot {}: not enough space in {}: {} more is needed, and {} is free", action, path,
                           format_bytes(bytes + space.reserve()), format_bytes(space.available)),
               "free some space there, for example by removing the archives of earlier releases");
 }

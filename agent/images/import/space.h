@@ -9,6 +9,8 @@ namespace podstage {
 struct DiskSpace {
   std::uint64_t capacity = 0;
   std::uint64_t available = 0;
+  bool has_no_inodes = false;
+  bool is_read_only = false;
 
   // The room that an import keeps free.
   [[nodiscard]] std::uint64_t reserve() const;
@@ -18,6 +20,6 @@ struct DiskSpace {
 [[nodiscard]] Result<DiskSpace> disk_space(const fs::path& path);
 
 // Fails unless `bytes` more fit there, and leave some room for etcd and for containerd's database.
-[[nodiscard]] Result<> require_room(const fs::path& path, std::uint64_t bytes);
+[[nodiscard]] Result<> require_room(const fs::path& path, std::uint64_t bytes, std::string_view action = "import it");
 
 }  // namespace podstage

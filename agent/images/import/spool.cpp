@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/crypto.h"
+#include "base/durable.h"
 #include "base/files.h"
 #include "images/import/space.h"
 
@@ -11,10 +12,6 @@ namespace podstage {
 Result<> GrowingFile::append(std::string_view bytes) {
   TRY(write_all(output_.get(), bytes, path_));
   const std::uint64_t written = written_ + bytes.size();
-  // Has the kernel start writing now, so that the later sync has little to wait for.
-  if (lasting_ && written - flushed_ >= 8 * mib) {
-    ::sync_file_range(output_.get(), static_cast<off_t>(std::exchange(flushed_, written)), 0, SYNC_FILE_RANGE_WRITE);
-  }
   if (written == size_) output_ = {};
   const std::scoped_lock lock(mutex_);
   written_ = written;
@@ -45,31 +42,61 @@ Spool::~Spool() {
   fs::remove_all(folder_, left_to_the_next_pass);
 }
 
-fs::path Spool::new_path() {
-  const std::scoped_lock lock(mutex_);
-  return folder_ / std::to_string(++files_);
-}
-
 Result<std::shared_ptr<GrowingFile>> Spool::create(std::uint64_t size) {
   TRY(require_room(folder_.parent_path(), size));
   const fs::path path = new_path();
   Fd output = TRY(open_file(path, O_WRONLY | O_CREAT | O_EXCL));
-  return std::make_shared<GrowingFile>(path, size, std::move(output), containerd_root_.has_value());
+  return std::make_shared<GrowingFile>(path, size, std::move(output));
 }
 
 void Spool::keep(const BlobFile& blob) {
   const std::scoped_lock lock(mutex_);
-  if (!blobs_.emplace(blob.digest, blob).second && !blob.path.empty()) ::unlink(blob.path.c_str());
+  if (!blobs_.emplace(blob.digest, Blob{blob}).second && !blob.path.empty()) ::unlink(blob.path.c_str());
 }
 
 Result<std::string> Spool::keep_bytes(std::string_view bytes) {
+  constexpr std::size_t most_in_memory = 32 * mib;
   std::string digest = digest_of(bytes);
-  if (find(digest) || borrow(digest, bytes.size())) return digest;
-  const fs::path path = new_path();
-  const Fd output = TRY(open_file(path, O_WRONLY | O_CREAT | O_EXCL));
-  TRY(write_all(output.get(), bytes, path));
-  keep({path, digest, bytes.size()});
+  std::unique_lock lock(mutex_);
+  if (!blobs_.emplace(digest, Blob{{.digest = digest, .size = bytes.size()}, std::string(bytes)}).second) return digest;
+  const bool fits = (bytes_in_memory_ += bytes.size()) <= most_in_memory;
+  lock.unlock();
+  if (!fits) TRY(file_of(digest));
   return digest;
+}
+
+void Spool::plan_write_back(std::uint64_t bytes) {
+  const std::scoped_lock lock(mutex_);
+  bytes_to_write_back_ = containerd_root_ ? bytes : 0;
+}
+
+void Spool::write_back_later(const std::string& digest) {
+  const std::scoped_lock lock(mutex_);
+  Blob& blob = blobs_.at(digest);
+  if (bytes_to_write_back_ == 0 || blob.path.empty() || blob.written_back.valid()) return;
+  bytes_to_write_back_ -= std::min(bytes_to_write_back_, blob.size);
+  // Deferred, so it runs once, on the first thread that waits.
+  blob.written_back = std::async(std::launch::deferred, write_back, blob.path, stop_);
+  disk_.add([written = blob.written_back] { written.wait(); });
+}
+
+Result<bool> Spool::await_write_back(const std::string& digest) const {
+  const auto written = find(digest).value_or(Blob{}).written_back;
+  if (written.valid()) TRY(Result<>(written.get()));
+  return written.valid();
+}
+
+Result<BlobFile> Spool::file_of(const std::string& digest) {
+  const std::scoped_lock lock(mutex_);
+  Blob& blob = blobs_.at(digest);
+  if (blob.bytes) {
+    blob.path = new_path();
+    const Fd output = TRY(open_file(blob.path, O_WRONLY | O_CREAT | O_EXCL));
+    TRY(write_all(output.get(), *blob.bytes, blob.path));
+    bytes_in_memory_ -= blob.size;
+    blob.bytes.reset();
+  }
+  return BlobFile{blob};
 }
 
 bool Spool::borrow(const std::string& digest, std::uint64_t size) {
@@ -84,7 +111,7 @@ bool Spool::borrow(const std::string& digest, std::uint64_t size) {
   return true;
 }
 
-std::optional<BlobFile> Spool::find(const std::string& digest) const {
+std::optional<Spool::Blob> Spool::find(const std::string& digest) const {
   const std::scoped_lock lock(mutex_);
   const auto found = blobs_.find(digest);
   return found == blobs_.end() ? std::nullopt : std::optional{found->second};
@@ -98,7 +125,8 @@ BlobSource Spool::source() const {
               },
           .read =
               [this](const Descriptor& document) {
-                return read_file(find(document.digest).value_or(BlobFile{}).path, largest_document);
+                const Blob blob = find(document.digest).value_or(Blob{});
+                return blob.bytes ? Result<std::string>(*blob.bytes) : read_file(blob.path, largest_document);
               }};
 }
 

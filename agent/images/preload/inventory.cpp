@@ -14,6 +14,7 @@ class InventoryBuilder {
   Result<Inventory> run(Search search, const std::stop_token& stop) {
     row(config_.runtime_image()).users = {"runtime"};
     for (const auto& [image, user] : needed_) row(image).users.push_back(user);
+    if (config_.settings.servicelb) row(config_.service_lb_image()).users.emplace_back("servicelb");
     const auto first_other = std::ssize(inventory_.images);
 
     const ImageFolder folder = scan_image_folder(root_, config_.layout());
@@ -23,11 +24,15 @@ class InventoryBuilder {
     std::vector<Archive> archives = match_archives(folder, read_catalog(root_, config_.layout()));
     for (Archive& archive : archives) add_archive(archive, search, stop);
     if (stop.stop_requested()) return interrupted();
+    if (config_.is_server() && places_.contains(config_.helm_job_image().canonical())) {
+      row(config_.helm_job_image()).users.emplace_back("helm-jobs");
+    }
     for (const Conflict& conflict : find_conflicts(root_, config_, archives)) {
       inventory_.conflicts.push_back(conflict.problem);
     }
 
     if (const Result<> asked = ask_containerd(stop); !asked) inventory_.containerd = asked.error();
+    if (config_.is_server() && !archives.empty()) look_for_job_image();
     inventory_.images.front().present = Runtimes(root_, config_.layout()).is_complete(config_.runtime_id());
     std::ranges::sort(inventory_.images.begin() + first_other, inventory_.images.end(), {}, &InventoryImage::name);
     return std::move(inventory_);
@@ -69,6 +74,24 @@ class InventoryBuilder {
         if (places_.contains(alias)) add_once(inventory_.images[places_[alias]].archives, name);
       }
     }
+  }
+
+  // Before the runtime is unpacked, it is taken to have charts, as each of RKE2's does.
+  void look_for_job_image() {
+    const InventoryImage* image = inventory_.find(config_.helm_job_image());
+    if ((image != nullptr && (image->at_hand() || !image->lists.empty())) || !inventory_.unread.empty()) return;
+    const fs::path charts = root_ / (config_.runtime_folder() / "charts");
+    const auto is_chart = [&](const std::string& file) {
+      return contains(read_file(charts / file).value_or(""), "chartContent");
+    };
+    if (path_exists(charts) && std::ranges::none_of(list_directory(charts).value_or(Strings{}), is_chart)) return;
+    inventory_.lacks_job_image = {
+        .problem = fmt::format(
+            "no archive holds {}, which installs the charts; without a registry the cluster gets no network and no DNS",
+            config_.helm_job_image().canonical()),
+        .remedy =
+            fmt::format("if this node is air-gapped, add an archive with that image to {}; RKE2's core archive has it",
+                        config_.layout().images())};
   }
 
   Result<> ask_containerd(const std::stop_token& stop) {

@@ -7,7 +7,7 @@ namespace podstage {
 
 struct InventoryImage {
   std::string name;  // As containerd spells it.
-  Strings users;     // NeededImage::user, or "runtime"; empty if only files name it.
+  Strings users;     // NeededImage::user, "runtime", "servicelb" or "helm-jobs"; empty if only files name it.
   Strings archives;  // Node paths of those that hold it; the last one wins.
   Strings lists;
   bool present = false;  // In containerd; for the runtime, unpacked.
@@ -25,6 +25,7 @@ struct Inventory {
   std::vector<Error> notes;            // Archives whose names RKE2 would ignore.
   Strings unmanaged_lists;             // Node paths of the lists that neither podstage nor RKE2 writes.
   Strings unread;                      // Archives that Search::quick did not get through.
+  std::optional<Error> lacks_job_image;  // On a server that has archives, and charts to install.
   // An estimate of the room that the archives not yet imported will take, unpacked.
   std::uint64_t bytes_to_import = 0;
 

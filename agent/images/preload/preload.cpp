@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "images/folder/rke2_cache.h"
 #include "images/import/import.h"
+#include "images/preload/last_import.h"
 #include "images/preload/pulls.h"
 #include "images/runtime/pull.h"
 #include "images/runtime/runtimes.h"
@@ -17,14 +18,20 @@ bool names_any(const Archive& archive, const Test& test) {
   return archive.names && std::ranges::any_of(*archive.names, test);
 }
 
-class PreloadPass {
+bool has_official_name(const Archive& archive) {
+  return fs::path(archive.file.name).filename().native().starts_with("rke2-images");
+}
+
+// One look at the folder and at containerd. It starts the pulls that are needed, and waits for none.
+class PreloadRound {
  public:
-  PreloadPass(const PreloadJob& job, const std::stop_token& stop)
+  PreloadRound(const PreloadJob& job, Pulls& pulls, const std::stop_token& stop)
       : job_(job),
         config_(job.config),
-        target_(job, stop),
+        pulls_(pulls),
         folder_(scan_image_folder(job.root, job.config.layout())),
         before_(read_catalog(job.root, job.config.layout())),
+        target_(job, before_.targets(), stop),
         archives_(match_archives(folder_, before_)) {}
 
   Result<PreloadReport> run() {
@@ -35,17 +42,22 @@ class PreloadPass {
       unread_.insert(&archive);
     }
     TRY(provide_runtime());
+    if (!target_.is_open()) return PreloadReport{.is_interim = true};
     TRY(check_recorded_archives());
     TRY(provide_needed_images());
+    for (Archive* archive : in_order()) {
+      if (unread_.contains(archive) && has_official_name(*archive)) TRY(import(*archive));
+    }
+    job_.on_add_ons();
     for (Archive* archive : in_order()) {
       if (unread_.contains(archive)) TRY(import(*archive));
     }
     TRY(provide_listed_images());
-    Pulls::Outcome pulls = pulls_.finish();
     if (target_.stop.stop_requested()) return interrupted();
     // While a file cannot be read, nobody knows which pins are its own.
     if (folder_.unreadable.empty()) report_.released = TRY(target_.pins().release_unclaimed());
-    conclude(std::move(pulls));
+    TRY(target_.unsynced().sync());
+    conclude(pulls_.end_round());
     return std::move(report_);
   }
 
@@ -59,7 +71,7 @@ class PreloadPass {
     using enum Prospect;
     std::multimap<std::pair<Prospect, std::uint64_t>, Archive*> ranked;
     for (auto archive = archives_.rbegin(); archive != archives_.rend(); ++archive) {
-      const bool official = fs::path(archive->file.name).filename().native().starts_with("rke2-images");
+      const bool official = has_official_name(*archive);
       if (archive->names) {
         ranked.insert({{names_needed(*archive) ? names_one : names_none, 0}, &*archive});
       } else {
@@ -112,9 +124,25 @@ class PreloadPass {
       if (!has_failed(archive) || std::ranges::none_of(archive.record.withheld, is_withheld)) continue;
       return fail(*archive.record.failure);
     }
-    const Result<> pulled = pull_runtime(job_.root, config_, job_.registries, job_.reporter, target_.stop);
+    return pull_runtime_until_an_archive_comes();
+  }
+
+  // The next round resumes the download, if that archive does not hold the runtime.
+  Result<> pull_runtime_until_an_archive_comes() {
+    std::stop_source cancel;
+    const std::stop_callback on_stop(target_.stop, [&] { cancel.request_stop(); });
+    const std::jthread lookout([&](const std::stop_token& ended) {
+      const auto is_new = [&](const ArchiveFile& file) {
+        return std::ranges::count(folder_.archives, file.stamp, &ArchiveFile::stamp) == 0 && !file.is_being_written();
+      };
+      while (pause_for(std::chrono::seconds(1), ended)) {
+        if (std::ranges::any_of(scan_image_folder(job_.root, config_.layout()).archives, is_new)) cancel.request_stop();
+      }
+    });
+    const Result<> pulled = pull_runtime(job_.root, config_, job_.registries, job_.reporter, cancel.get_token());
     if (target_.stop.stop_requested()) return interrupted();
-    return pulled ? target_.open() : no_runtime(pulled.error());
+    if (pulled) return target_.open();
+    return cancel.stop_requested() ? Result<>{} : no_runtime(pulled.error());
   }
 
   [[nodiscard]] bool has_failed(const Archive& archive) const {
@@ -170,7 +198,7 @@ class PreloadPass {
         if (!std::ranges::all_of(image.blobs, [&](const std::string& digest) { return blobs.contains(digest); })) {
           unread_.insert(archive);
           report_.restored.push_back(image.reference.canonical());
-        } else if (TRY(target_.pins().pin(image, place))) {
+        } else if (TRY(target_.pins().pin(image, place, &target_.imported_before))) {
           report_.restored.push_back(image.reference.canonical());
         }
       }
@@ -228,15 +256,18 @@ class PreloadPass {
       listed_.insert(image.canonical());
       return {};
     }
+    if (before_.listed.contains(image.canonical())) listed_.insert(image.canonical());  // Its pull restores it.
     const auto is_it = [&](const Reference& named) { return provides({named}, image, config_.settings); };
     const auto withholds_it = [&](const Archive& one) {
       return has_failed(one) && std::ranges::any_of(one.record.withheld, is_it);
     };
-    if (std::ranges::none_of(archives_, withholds_it)) pulls_.start(image, origin);
+    if (std::ranges::none_of(archives_, withholds_it))
+      pulls_.ask(image, origin,
+                 before_.listed.contains(image.canonical()) ? Pulls::Purpose::restore : Pulls::Purpose::provide);
     return {};
   }
 
-  void conclude(Pulls::Outcome pulls) {
+  void conclude(const Pulls::Outcome& pulls) {
     using Source = PreloadFailure::Source;
     std::vector<PreloadFailure>& failures = report_.failures;
     Catalog catalog{.listed = listed_};
@@ -256,10 +287,9 @@ class PreloadPass {
     }
     failures.insert(failures.end(), pulls.failures.begin(), pulls.failures.end());
     report_.worth_retrying |= !pulls.failures.empty() || !folder_.unreadable.empty();
-    for (const std::string& name : pulls.pulled) {
-      (before_.listed.contains(name) ? report_.restored : report_.pulled).push_back(name);
-      catalog.listed.insert(name);
-    }
+    report_.pulled = pulls.pulled;
+    report_.restored.insert(report_.restored.end(), pulls.restored.begin(), pulls.restored.end());
+    report_.is_interim = pulls.running > 0;
     for (const Result<>& written :
          {write_catalog(job_.root, config_.layout(), catalog),
           job_.keep_rke2_cache ? update_rke2_cache(job_.root, config_.layout(), archives_) : Result<>{}}) {
@@ -285,32 +315,42 @@ class PreloadPass {
 
   const PreloadJob& job_;
   const NodeConfig& config_;
-  ImportTarget target_;
+  Pulls& pulls_;
   const ImageFolder folder_;
   const Catalog before_;
+  ImportTarget target_;
   std::vector<Archive> archives_;
   std::set<const Archive*> unread_;  // Still to be imported in this pass.
   std::set<const Archive*> read_;
   Strings runtime_hints_;
   std::set<std::string> listed_;
   PreloadReport report_;
-  Pulls pulls_{target_};
 };
 
 }  // namespace
 
 Result<PreloadReport> preload(const PreloadJob& job, const std::stop_token& stop) {
-  const Stopwatch watch;
-  // A pass that fails must not wait for its pulls.
-  std::stop_source ended;
-  const std::stop_callback on_stop(stop, [&] { ended.request_stop(); });
-  Result<PreloadReport> report = catching([&] {
-    PreloadPass pass(job, ended.get_token());
+  Result<PreloadReport> report = catching([&]() -> Result<PreloadReport> {
+    // A pass that fails must not wait for its pulls.
+    std::stop_source ended;
+    const std::stop_callback on_stop(stop, [&] { ended.request_stop(); });
+    Pulls pulls(job, ended.get_token());
     const ScopeGuard end([&] { ended.request_stop(); });
-    return pass.run();
+    for (bool is_due = false;;) {
+      const Stopwatch watch;
+      pulls.begin_round(/*retry=*/is_due);
+      PreloadReport round = TRY(PreloadRound(job, pulls, stop).run());
+      round.duration = watch.elapsed();
+      if (const auto recorded = record_import(job.root, job.config.layout(), round); !recorded) {
+        round.warnings.push_back({event::none, recorded.error()});
+      }
+      if (!round.is_interim) return round;
+      job.on_interim(round);
+      while (!(is_due = job.take_due()) && pulls.are_all_running()) TRY(pause_for(std::chrono::milliseconds(50), stop));
+    }
   });
+  job.reporter.progress({});
   ::malloc_trim(0);  // The service is idle for days after this.
-  if (report) report->duration = watch.elapsed();
   return report;
 }
 

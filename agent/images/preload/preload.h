@@ -26,10 +26,11 @@ struct PreloadFailure {
 
 struct PreloadReport {
   std::vector<PreloadFailure> failures;
-  // Needed, and still not in containerd. Never without a failure that gives the cause.
+  // Needed, and still not in containerd. In the last report, never without a failure that gives the cause.
   std::vector<Reference> missing;
   std::vector<PreloadWarning> warnings;
   bool worth_retrying = false;  // A failure may go away with no file changed: a pull, a full disk.
+  bool is_interim = false;      // Pulls are running, so another report follows. It does not repeat what was done.
 
   std::size_t images = 0;  // How many are pinned now, aliases aside.
   Strings imported;        // Names, as containerd spells them.
@@ -49,7 +50,16 @@ struct PreloadReport {
 // Never touches `bin`. The caller holds the WriterLock.
 [[nodiscard]] Result<PreloadReport> preload(const PreloadJob& job, const std::stop_token& stop);
 
-// Tells what a pass did and its problems. With the `previous` report, leaves out what that one had said.
-void tell_report(const Reporter& reporter, const PreloadReport& report, const PreloadReport* previous = nullptr);
+// Tells what each pass did, and those of its problems that the one before did not have.
+class ReportTeller {
+ public:
+  explicit ReportTeller(Reporter reporter) : reporter_(std::move(reporter)) {}
+
+  void tell(const PreloadReport& report);
+
+ private:
+  Reporter reporter_;
+  PreloadReport previous_;
+};
 
 }  // namespace podstage

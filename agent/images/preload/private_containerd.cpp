@@ -26,7 +26,9 @@ conf_dir = {cni}
 [plugins."io.containerd.grpc.v1.cri".registry]
 config_path = {hosts}
 [plugins."io.containerd.cri.v1.images"]
+snapshotter = {snapshotter}
 use_local_image_pull = true
+image_pull_with_sync_fs = true
 )";
 
 std::string config_text(const Root& root, const NodeConfig& config, const Registries& registries, const Layout& scratch,
@@ -106,9 +108,10 @@ Result<PrivateContainerd> PrivateContainerd::start(const Root& root, const NodeC
   }
 
   const fs::path programs = root / (config.runtime_folder() / "bin");
-  Program program{{programs / "containerd", "--config", config_file}, config.proxy_environment()};
-  program.environment.push_back(
-      {"PATH", programs.native() + ":/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"});
+  Strings search_path = config.search_path();
+  search_path.front() = programs;
+  const Program program{{programs / "containerd", "--config", config_file},
+                        overlay(config.containerd_environment(), {{"PATH", join(search_path, ":")}})};
   const fs::path log_file = running->folder / "log";
   const Fd output = TRY(open_file(log_file, O_WRONLY | O_CREAT | O_APPEND));
   const Child& child =

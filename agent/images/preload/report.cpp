@@ -20,28 +20,29 @@ Error PreloadReport::why_missing(const Reference& image) const {
   return {.problem = fmt::format("{} is missing", image.canonical()), .remedy = "see `podstage images list`"};
 }
 
-void tell_report(const Reporter& reporter, const PreloadReport& report, const PreloadReport* previous) {
+void ReportTeller::tell(const PreloadReport& report) {
   if (!report.imported.empty()) {
-    reporter.info(event::images_imported,
-                  fmt::format("imported {} in {}, writing {}", counted(report.imported.size(), "image"),
-                              format_duration(report.duration), format_bytes(report.bytes_written)));
+    reporter_.info(event::images_imported,
+                   fmt::format("imported {} in {}, writing {}", counted(report.imported.size(), "image"),
+                               format_duration(report.duration), format_bytes(report.bytes_written)));
   }
-  for (const std::string& name : report.imported) reporter.debug("imported " + name);
+  for (const std::string& name : report.imported) reporter_.debug("imported " + name);
   for (const std::string& name : report.pulled)
-    reporter.info(event::images_imported, "pulled " + name, {.image = name});
+    reporter_.info(event::images_imported, "pulled " + name, {.image = name});
   for (const std::string& name : report.restored)
-    reporter.info(event::image_restored, "restored " + name, {.image = name});
+    reporter_.info(event::image_restored, "restored " + name, {.image = name});
   if (!report.released.empty()) {
-    reporter.info(event::none, "unpinned what no file names any more: " + abridged(report.released));
+    reporter_.info(event::none,
+                   "unpinned these images, as no archive or list has them any more: " + abridged(report.released));
   }
   for (const PreloadWarning& warning : report.warnings) {
-    if (previous != nullptr && has_item(previous->warnings, warning)) continue;
-    reporter.warning(warning.id, warning.problem, {.image = warning.image});
+    if (has_item(previous_.warnings, warning)) continue;
+    reporter_.warning(warning.id, warning.problem, {.image = warning.image});
   }
   for (const PreloadFailure& failure : report.failures) {
-    if (previous == nullptr || !has_item(previous->failures, failure))
-      reporter.error(event::image_failed, failure.error);
+    if (!has_item(previous_.failures, failure)) reporter_.error(event::image_failed, failure.error);
   }
+  previous_ = report;
 }
 
 }  // namespace podstage

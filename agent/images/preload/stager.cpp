@@ -36,6 +36,12 @@ void ImageStager::run(PreloadJob job, ContainerdSource source, const std::stop_t
     return provide_containerd(job, source, stop);
   };
   job.on_image = [&](const Reference& image) { update([&] { staged_.images.insert(image); }); };
+  job.on_add_ons = [&] { update([&] { staged_.has_add_ons = true; }); };
+  job.on_interim = on_pass_;
+  job.take_due = [&] {
+    const std::scoped_lock lock(mutex_);
+    return std::exchange(staged_.pass_wanted, false);
+  };
   for (;;) {
     {
       std::unique_lock lock(mutex_);
@@ -43,6 +49,7 @@ void ImageStager::run(PreloadJob job, ContainerdSource source, const std::stop_t
     }
     const Result<PreloadReport> outcome = importer_.run(job, stop);
     if (stop.stop_requested()) return;
+    job.node_boots = false;
     on_pass_(outcome);
     update([&] { staged_.outcome = outcome; });
   }
@@ -63,6 +70,12 @@ Result<> ImageStager::wait_for_image(const Reference& image, Until until, const 
   if (!changed_.wait(lock, stop, settled)) return interrupted();
   if (staged_.images.contains(image)) return {};
   return fail(TRY(*staged_.outcome).why_missing(image));
+}
+
+Result<> ImageStager::wait_for_add_ons(const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  if (!changed_.wait(lock, stop, [&] { return staged_.has_add_ons || staged_.outcome; })) return interrupted();
+  return {};
 }
 
 Result<PreloadReport> ImageStager::wait_for_pass(const std::stop_token& stop) {

@@ -13,7 +13,7 @@ class ImageStager {
  public:
   using OnPass = std::function<void(const Result<PreloadReport>&)>;
 
-  // `on_pass` is called on the stager's thread after each pass that was not cancelled.
+  // `on_pass` is called on the stager's thread with each report of a pass that was not cancelled.
   ImageStager(ImageImporter& importer, OnPass on_pass) : importer_(importer), on_pass_(std::move(on_pass)) {}
 
   // Cancels what is running, and starts a pass of `job`.
@@ -26,6 +26,8 @@ class ImageStager {
   [[nodiscard]] Result<> wait_for_runtime(const std::stop_token& stop);
   enum class Until { this_pass_ends, it_arrives };
   [[nodiscard]] Result<> wait_for_image(const Reference& image, Until until, const std::stop_token& stop);
+  // Also ends with a pass that has failed.
+  [[nodiscard]] Result<> wait_for_add_ons(const std::stop_token& stop);
   [[nodiscard]] Result<PreloadReport> wait_for_pass(const std::stop_token& stop);
 
  private:
@@ -42,6 +44,7 @@ class ImageStager {
   struct Staged {
     bool has_runtime = false;
     bool has_containerd = false;
+    bool has_add_ons = false;
     bool pass_wanted = true;
     std::set<Reference> images;
     std::optional<Result<PreloadReport>> outcome;

@@ -22,7 +22,8 @@ Result<RegistryEndpoint> parse_endpoint(std::string_view text) {
   if (url->has_credentials) {
     return fail("an address cannot hold a user name or password", "put them under configs.<host>.auth");
   }
-  RegistryEndpoint endpoint{.scheme = url->scheme, .host = url->authority(), .path = url->path};
+  RegistryEndpoint endpoint{
+      .scheme = url->scheme, .host = url->authority(), .path = url->path, .written = std::string(text)};
   if (!has_scheme && is_loopback_host(url->host) && !url->port.empty() && url->port != "443") endpoint.scheme = "http";
   if (endpoint.host == "docker.io") endpoint.host = docker_hub_host;
   while (endpoint.path.ends_with('/')) endpoint.path.pop_back();

@@ -44,9 +44,19 @@ struct CredentialProvider {
   Program program;
 };
 
+std::vector<fs::path> provider_files(const Root& root, const fs::path& config) {
+  const auto names = list_directory(root / config);
+  if (!names) return {config};
+  std::vector<fs::path> files;
+  for (const fs::path name : *names) {
+    if (has_item(Strings{".json", ".yaml", ".yml"}, name.extension())) files.push_back(config / name);
+  }
+  return files;
+}
+
 Result<std::optional<CredentialProvider>> find_provider(const Root& root, const Keychain& keychain,
-                                                        const std::string& image) {
-  const auto documents = TRY(parse_yaml(TRY(read_file(root / keychain.provider_config)), keychain.provider_config));
+                                                        const fs::path& file, const std::string& image) {
+  const auto documents = TRY(parse_yaml(TRY(read_file(root / file)), file));
   const auto items = [](const YamlNode& node, std::string_view key) {
     return node.find(key) ? node.find(key)->items : std::vector<YamlNode>{};
   };
@@ -63,7 +73,7 @@ Result<std::optional<CredentialProvider>> find_provider(const Root& root, const 
     for (const YamlNode& variable : items(provider, "env")) {
       program.environment.push_back({text(variable, "name"), text(variable, "value")});
     }
-    program.environment = overlay(process_environment(), program.environment);  // As under the kubelet.
+    program.environment = overlay(keychain.environment, program.environment);
     return std::optional{CredentialProvider{text(provider, "apiVersion"), std::move(program)}};
   }
   return std::optional<CredentialProvider>{};
@@ -71,7 +81,10 @@ Result<std::optional<CredentialProvider>> find_provider(const Root& root, const 
 
 Result<FoundAuth> ask_providers(const Root& root, const Keychain& keychain, const std::string& image,
                                 const std::stop_token& stop) {
-  const auto provider = TRY(find_provider(root, keychain, image));
+  std::optional<CredentialProvider> provider;
+  for (const fs::path& file : provider_files(root, keychain.provider_config)) {
+    if (!provider) provider = TRY(find_provider(root, keychain, file, image));
+  }
   if (!provider) return FoundAuth{};
   const Json request{{"apiVersion", provider->api_version}, {"kind", "CredentialProviderRequest"}, {"image", image}};
   const auto answer = TRY(run_program(provider->program, std::chrono::seconds(10), stop, pretty_json(request)));
@@ -86,16 +99,26 @@ Result<FoundAuth> ask_providers(const Root& root, const Keychain& keychain, cons
 
 }  // namespace
 
-Result<FoundAuth> find_credentials(const Root& root, const Keychain& keychain, const RegistryRoute& route,
-                                   const std::stop_token& stop) {
-  const std::string host = host_and_path(route.endpoint.host).first;
+Keychain keychain_of(const NodeConfig& config) {
+  const Environment base = overlay({{"HOME", "/root"}}, process_environment());
+  return {config.settings.image_credential_provider_config, config.settings.image_credential_provider_bin_dir,
+          overlay(overlay(base, config.inherited_environment()), config.proxy_environment())};
+}
+
+Result<FoundAuth> find_credentials(const Root& root, const Keychain& keychain, const std::string& registry,
+                                   const std::string& repository, const std::stop_token& stop) {
+  const std::string host = host_and_path(registry).first;
   const auto present = [&](const fs::path& path) { return !path.empty() && path_exists(root / path); };
+  FoundAuth found;
   if (present(keychain.provider_config) && present(keychain.provider_directory)) {
-    return ask_providers(root, keychain, host + "/" + route.repository, stop);
+    found = TRY(ask_providers(root, keychain, host + "/" + repository, stop));
   }
-  if (!present(keychain.docker_config)) return FoundAuth{};
-  return pick_auth(TRY(read_file(root / keychain.docker_config)), "auths", keychain.docker_config,
-                   [&](const std::string& key) { return host_and_path(key).first == host; });
+  for (const fs::path file : {"/var/lib/kubelet/config.json", "/root/.docker/config.json", "/.docker/config.json"}) {
+    if (found || !present(file)) continue;
+    found = TRY(pick_auth(TRY(read_file(root / file)), "auths", file,
+                          [&](const std::string& key) { return host_and_path(key).first == host; }));
+  }
+  return found;
 }
 
 bool image_matches(std::string_view pattern, std::string_view image) {

@@ -1,4 +1,5 @@
 sources = files(
+  'authorities.cpp',
   'endpoint.cpp',
   'hosts.cpp',
   'keychain.cpp',

@@ -88,12 +88,23 @@ class Pull {
         if (stop_.stop_requested()) return interrupted();
         failures[index] = pulled.error();
         hopeful[index] = worth_retrying_;
+        if (pulled.error().kind == ErrorKind::timed_out && most_held_ > before) {
+          job_.reporter.warning(event::waiting,
+                                {.problem = fmt::format("the pull of {} has stalled: {}; trying again",
+                                                        job_.image.canonical(), pulled.error().problem)});
+        }
       }
       if (most_held_ > before) fruitless = 0;
       if (fruitless == most_fruitless_rounds || SteadyClock::now() >= deadline_ || !has_item(hopeful, true)) {
         return summary(failures);
       }
-      if (fruitless > 0) TRY(pause_for(std::chrono::milliseconds(125 << fruitless), stop_));
+      if (asked_pause_ > seconds(2)) {
+        job_.reporter.info(event::waiting,
+                           fmt::format("the registry is busy, and asks to wait {}", format_duration(asked_pause_)));
+      }
+      deadline_ += asked_pause_;
+      const Duration back_off = std::chrono::milliseconds(fruitless > 0 ? 125 << fruitless : 0);
+      TRY(pause_for(std::max(back_off, std::exchange(asked_pause_, {})), stop_));
     }
   }
 
@@ -101,16 +112,19 @@ class Pull {
   Result<PulledImage> attempt(RegistryRoute route) {
     worth_retrying_ = false;
     // Without credentials the image may still be public, so a fault here shows only if the pull fails too.
-    const auto found = route.config.auth ? route.config.auth : find_credentials(job_.root, job_.keychain, route, stop_);
+    const auto found = route.config.auth
+                           ? route.config.auth
+                           : find_credentials(job_.root, job_.keychain, route.endpoint.host, route.repository, stop_);
     route.config.auth = found.value_or(std::nullopt);
     job_.reporter.progress({fmt::format("pulling {} from {}", job_.image.canonical(), route.endpoint.host)});
     RegistrySession session(
-        job_.root, route, job_.proxies, [this] { return request_limit(); }, stop_);
+        job_, route, [this] { return request_limit(); }, stop_);
     auto pulled = fetch_image(session);
     job_.reporter.progress({});
     if (pulled) pulled->source = route.endpoint.url();
     if (!pulled && !found) pulled.error().problem += fmt::format(" ({})", found.error().problem);
     worth_retrying_ = session.worth_retrying();
+    asked_pause_ = std::max(asked_pause_, session.retry_after());
     return pulled;
   }
 
@@ -125,7 +139,7 @@ class Pull {
     TRY(prepare_folder(manifest));
     const std::string text = TRY(read_file(TRY(fetch_blob(session, manifest.config)), largest_document));
     const ImageConfig config = TRY(in_context("the image's config", parse_image_config(text, {})));
-    if (!config.platform.is_native()) return foreign(config.platform.text());
+    if (!config.platform.has_native_architecture()) return foreign(config.platform.text());
     PulledImage pulled{.id = manifest.config.digest};
     for (const Descriptor& layer : manifest.layers) pulled.layers.push_back(TRY(fetch_blob(session, layer)));
     return pulled;
@@ -137,8 +151,8 @@ class Pull {
     std::string name = job_.image.digest.empty() ? job_.image.tag : job_.image.digest;
     for (int depth = 0; depth <= most_nested_indexes; ++depth) {
       const HttpResponse response = TRY(session.get("manifests/" + name, {.headers = accept}));
-      const std::string promised = is_digest(name) ? name : response.header("docker-content-digest");
-      if (is_digest(promised) && promised != digest_of(response.body)) {
+      // Docker-Content-Digest does not count: it proves nothing, and some registries get it wrong.
+      if (is_digest(name) && name != digest_of(response.body)) {
         return fail(fmt::format("the manifest {} does not match its digest", name), "push the image there again");
       }
       const auto index = parse_index(response.body, {});
@@ -182,10 +196,14 @@ class Pull {
     PartialBlob blob(path, wanted);
     TRY(blob.open());
     const std::uint64_t offset = blob.size();
-    HttpRequest request;
+    // A cache may fetch the whole blob before it answers.
+    HttpRequest request{.timeout = seconds(30), .first_byte_timeout = std::chrono::minutes(3)};
     if (offset > 0) request.headers["Range"] = fmt::format("bytes={}-", offset);
     request.sink = [&, first = true](const HttpResponse& head, std::string_view bytes) mutable -> Result<> {
-      if (std::exchange(first, false) && head.status != 206) TRY(blob.start_over());  // The server cannot resume.
+      if (std::exchange(first, false)) {
+        deadline_ = SteadyClock::now() + pull_timeout;
+        if (head.status != 206) TRY(blob.start_over());  // The server cannot resume.
+      }
       TRY(blob.append(bytes));
       return advance(finished_ + blob.size(), bytes.size());
     };
@@ -234,6 +252,7 @@ class Pull {
   SteadyClock::time_point deadline_ = start_ + pull_timeout;
   SteadyClock::time_point last_shown_ = start_;
   bool worth_retrying_ = false;
+  Duration asked_pause_{};
   std::uint64_t total_ = 0;      // Of the image's blobs,
   std::uint64_t finished_ = 0;   // of those that this attempt has verified,
   std::uint64_t most_held_ = 0;  // and the most that any attempt got to.

@@ -37,6 +37,7 @@ class RegistriesReader {
       }
     }
     review_wildcard();
+    review_config_keys();
     return std::move(checked_);
   }
 
@@ -106,7 +107,7 @@ class RegistriesReader {
         checked_.registries.mirrors[*name] = read_mirror(*entry, *name);
       } else {
         checked_.registries.configs[*name] = read_config_entry(*entry, *name);
-        if (*name == any_registry) wildcard_line_ = entry->line;
+        config_lines_[*name] = entry->line;
       }
     }
   }
@@ -224,6 +225,7 @@ class RegistriesReader {
       const std::string text = text_of(field->value, field->key);
       if (const auto place = places.find(field->key); place != places.end()) {
         *place->second = text;
+        if (text.starts_with('/')) checked_.named_files.emplace(text, field->line);
         if (!text.empty() && !text.starts_with('/')) {
           warn(field->line, field->key + " is not an absolute path", "give the path of a PEM file, from /");
         }
@@ -246,7 +248,8 @@ class RegistriesReader {
     const RegistryConfig* wildcard = find_registry_config(registries, std::string(any_registry));
     if (!wildcard) return;
     if (wildcard->auth) {
-      warn(wildcard_line_, R"(containerd does not use the credentials under "*"; only the runtime's pull does)",
+      warn(config_lines_[std::string(any_registry)],
+           R"(containerd does not use the credentials under "*"; only the runtime's pull does)",
            "repeat them under each registry's or mirror's host");
     }
     std::set<std::string> unreached;
@@ -256,14 +259,38 @@ class RegistriesReader {
       }
     }
     if (wildcard->tls && !unreached.empty()) {
-      warn(wildcard_line_, R"(containerd does not use the TLS settings under "*" for mirrors)",
+      warn(config_lines_[std::string(any_registry)],
+           R"(containerd does not use the TLS settings under "*" for mirrors)",
            fmt::format("repeat them under {}", fmt::join(unreached, ", ")));
+    }
+  }
+
+  // `configs` goes by the host that is called. People write the mirrored name there, or leave out the mirror's port.
+  void review_config_keys() {
+    const Registries& registries = checked_.registries;
+    std::set<std::string> called;
+    std::map<std::string, std::string> meant;  // A key, and the mirror without settings that it may be meant for.
+    for (const auto& [name, mirror] : registries.mirrors) {
+      for (const RegistryEndpoint& endpoint : mirror.endpoints) {
+        called.insert(endpoint.host);
+        if (registries.configs.contains(endpoint.host) || is_docker_hub(endpoint.host)) continue;
+        meant.emplace(name, endpoint.host);
+        meant.emplace(endpoint.host.substr(0, endpoint.host.rfind(':')), endpoint.host);
+      }
+    }
+    for (const auto& [key, config] : registries.configs) {
+      // A login to Docker Hub is usual beside an open mirror, as the fallback is rate-limited.
+      const bool matters = config.tls || (config.auth && !is_docker_hub(key));
+      if (!matters || key == any_registry || called.contains(key) || !meant.contains(key)) continue;
+      warn(config_lines_[key], fmt::format("the settings of {} do not apply to the mirror {}", key, meant[key]),
+           fmt::format("if they are meant for the mirror, write {0:?} as the key; if not, add `{0:?}: {{}}` to configs",
+                       meant[key]));
     }
   }
 
   std::string file_;
   CheckedRegistries checked_;
-  int wildcard_line_ = 0;
+  std::map<std::string, int> config_lines_;
 };
 
 }  // namespace

@@ -35,9 +35,10 @@ struct RegistryEndpoint {
   std::string scheme;
   std::string host;  // With its port, if one was written.
   std::string path;
+  std::string written;  // As the operator typed it, for containerd templates.
 
   [[nodiscard]] std::string url() const { return scheme + "://" + host + path; }
-  bool operator==(const RegistryEndpoint&) const = default;
+  bool operator==(const RegistryEndpoint& other) const { return url() == other.url(); }
 };
 
 struct RegistryRewrite {
@@ -64,6 +65,7 @@ struct CheckedRegistries {
   Registries registries;
   std::vector<Error> errors;
   std::vector<Error> warnings;
+  std::map<fs::path, int> named_files;  // Certificates and keys, each with its line.
 };
 
 // `file` is for the messages. Does no I/O.

@@ -1,5 +1,6 @@
 #include "images/registry/session.h"
 
+#include <curl/curl.h>
 #include <re2/re2.h>
 
 #include "base/crypto.h"
@@ -12,18 +13,9 @@ namespace {
 
 constexpr int most_redirects = 10;
 
-// The machine's own, also under --root; found as Go finds it.
-std::vector<fs::path> system_authorities() {
-  const char* chosen = std::getenv("SSL_CERT_FILE");
-  for (const char* file : {chosen ? chosen : "", "/etc/ssl/certs/ca-certificates.crt",
-                           "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
-    if (path_exists(file)) return {file};
-  }
-  return {};
-}
-
-HttpTls http_tls(const Root& root, const RegistryTls& tls) {
-  HttpTls result{.ca_files = system_authorities(), .verify = !tls.insecure_skip_verify};
+HttpTls http_tls(const PullJob& job, const RegistryTls& tls) {
+  const Root& root = job.root;
+  HttpTls result{.ca_files = job.authorities, .verify = !tls.insecure_skip_verify};
   if (!result.verify) result.ca_files.clear();
   if (!tls.ca_file.empty()) result.ca_files.push_back(root / tls.ca_file);
   if (!tls.cert_file.empty() && !tls.key_file.empty()) {
@@ -36,6 +28,13 @@ HttpTls http_tls(const Root& root, const RegistryTls& tls) {
 // A move from http to https stays with the server, as many registries answer plain http with one.
 bool is_same_server(const Url& from, const Url& to) {
   return from.host == to.host && (from.scheme == to.scheme ? port_of(from) == port_of(to) : to.scheme == "https");
+}
+
+// Retry-After holds seconds or a date.
+Duration asked_pause(const std::string& header) {
+  const std::time_t seconds =
+      parse_integer<std::time_t>(header).value_or(curl_getdate(header.c_str(), nullptr) - std::time(nullptr));
+  return std::chrono::seconds(std::clamp<std::time_t>(seconds, 0, 60));
 }
 
 // Such as MANIFEST_UNKNOWN. The rest of a server's text is not repeated: it may echo credentials.
@@ -60,14 +59,6 @@ std::map<std::string, std::string> parse_challenge(const std::string& header) {
   }
   return challenge;
 }
-
-RegistrySession::RegistrySession(Root root, RegistryRoute route, Environment proxies, Patience timeout,
-                                 std::stop_token stop)
-    : root_(std::move(root)),
-      route_(std::move(route)),
-      proxies_(std::move(proxies)),
-      timeout_(std::move(timeout)),
-      stop_(std::move(stop)) {}
 
 Result<HttpResponse> RegistrySession::get(const std::string& resource, HttpRequest request) {
   request.url = fmt::format("{}/{}/{}", route_.endpoint.url(), route_.repository, resource);
@@ -99,12 +90,12 @@ Result<RegistrySession::Arrival> RegistrySession::follow(HttpRequest request, co
 
 Result<HttpResponse> RegistrySession::send(HttpRequest request) {
   if (const auto url = parse_url(request.url)) {
-    request.proxy = proxy_for(*url, proxies_);
+    request.proxy = proxy_for(*url, job_.proxies);
     if (url->scheme == "https" || request.proxy.starts_with("https:")) {
-      request.tls = http_tls(root_, route_.config.tls.value_or(RegistryTls{}));
+      request.tls = http_tls(job_, route_.config.tls.value_or(RegistryTls{}));
     }
   }
-  request.timeout = timeout_();
+  if (!request.sink) request.timeout = timeout_();
   auto response = http_request(request, stop_);
   const bool tls_fault = !response && response.error().kind == ErrorKind::tls;
   if (tls_fault) {
@@ -112,6 +103,7 @@ Result<HttpResponse> RegistrySession::send(HttpRequest request) {
         "set ca_file, and any client certificate, under configs.{:?}.tls in registries.yaml", route_.endpoint.host);
   }
   worth_retrying_ = response ? response->status >= 500 || response->status == 429 : !tls_fault;
+  if (response && worth_retrying_) retry_after_ = asked_pause(response->header("retry-after"));
   return response;
 }
 

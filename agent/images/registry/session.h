@@ -1,5 +1,6 @@
 #pragma once
 
+#include "images/registry/pull.h"
 #include "images/registry/routes.h"
 
 namespace podstage {
@@ -10,16 +11,19 @@ namespace podstage {
 // Requests along one route: authenticates when challenged, and follows redirects without leaking credentials.
 class RegistrySession {
  public:
-  // Asked for the time limit of each request.
+  // Asked for the time limit of each request that has no sink.
   using Patience = std::function<Duration()>;
 
-  RegistrySession(Root root, RegistryRoute route, Environment proxies, Patience timeout, std::stop_token stop);
+  RegistrySession(const PullJob& job, RegistryRoute route, Patience timeout, std::stop_token stop)
+      : job_(job), route_(std::move(route)), timeout_(std::move(timeout)), stop_(std::move(stop)) {}
 
   // `resource` is "manifests/<tag>" or "blobs/<digest>"; `request` may bring headers and a sink. Only 2xx succeeds.
   [[nodiscard]] Result<HttpResponse> get(const std::string& resource, HttpRequest request);
 
   // Whether the last failure was the network's or an overloaded server's.
   [[nodiscard]] bool worth_retrying() const { return worth_retrying_; }
+  // How long that server has asked to be left alone, up to a minute.
+  [[nodiscard]] Duration retry_after() const { return retry_after_; }
 
  private:
   struct Arrival {
@@ -34,13 +38,13 @@ class RegistrySession {
   [[nodiscard]] std::string basic_authorization() const;
   [[nodiscard]] Failure refusal(const HttpResponse& response, std::string_view what) const;
 
-  Root root_;
+  const PullJob& job_;
   RegistryRoute route_;
-  Environment proxies_;
   Patience timeout_;
   std::stop_token stop_;
   std::string authorization_;
   bool worth_retrying_ = false;
+  Duration retry_after_{};
 };
 
 }  // namespace podstage

@@ -8,6 +8,7 @@
 #include <algorithm>
 
 #include "base/clock.h"
+#include "base/durable.h"
 #include "base/files.h"
 
 namespace podstage {
@@ -190,9 +191,6 @@ class Extraction {
     entries_[path] = {.type = AE_IFREG, .layer = layer_, .fingerprint = checksum.text()};
     return {};
   }
-
-  // Only a hint: the disk works while we read on, and the fsync in finish() has little left to wait for.
-  static void start_writeback(const Fd& file) { ::sync_file_range(file.get(), 0, 0, SYNC_FILE_RANGE_WRITE); }
 
   Result<> add_symlink(const fs::path& path, const char* target) {
     if (!target) return fail(fmt::format("the link {:?} has no target", path.native()));

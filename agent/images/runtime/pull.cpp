@@ -2,6 +2,7 @@
 
 #include "base/process.h"
 #include "config/host/node_config.h"
+#include "images/registry/authorities.h"
 #include "images/registry/pull.h"
 #include "images/runtime/runtimes.h"
 
@@ -28,9 +29,9 @@ Result<> pull_runtime(const Root& root, const NodeConfig& config, const Registri
   const PullJob job{.root = root,
                     .image = config.runtime_image(),
                     .registries = registries,
-                    .keychain = {.provider_config = config.settings.image_credential_provider_config,
-                                 .provider_directory = config.settings.image_credential_provider_bin_dir},
+                    .keychain = keychain_of(config),
                     .proxies = proxies_for_pull(config),
+                    .authorities = system_authorities(root, overlay(process_environment(), config.environment)),
                     .folder = root / runtimes.download_folder(),
                     .reporter = reporter};
   const PulledImage pulled = TRY(pull_layers(job, stop));

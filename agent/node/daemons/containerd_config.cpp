@@ -1,17 +1,20 @@
-#include <re2/re2.h>
-#include <toml++/toml.h>
-
 #include <algorithm>
 #include <sstream>
 
 #include "base/crypto.h"
 #include "base/text.h"
 #include "images/registry/hosts.h"
-#include "node/daemons/daemon_facts.h"
+#include "node/daemons/toml_file.h"
+#include "node/template/template.h"
 #include "peers/systemd/units.h"
 
 namespace podstage {
 namespace {
+
+// The second line of a configuration that is the template's alone.
+constexpr std::string_view from_template = "# Do not edit: change the *.toml.tmpl file beside it instead.";
+// Stands for {{ template "base" . }} in a template's output.
+constexpr std::string_view base_mark = "podstage-base";
 
 // The table at a path of keys, made if need be.
 toml::table& table_at(toml::table& top, std::initializer_list<std::string_view> keys) {
@@ -109,35 +112,16 @@ void merge_tables(toml::table& into, const toml::table& from) {
   }
 }
 
-Result<toml::table> parse_toml(const TextFile& file) {
-  // The parser limits nested values, but would follow a.b.c... until the stack ends.
-  constexpr int most_dots = 500;
-  int number = 0;
-  for (const std::string& line : split_lines(file.text)) {
-    ++number;
-    if (std::ranges::count(line, '.') > most_dots) {
-      return fail_at({file.path, number}, fmt::format("the line has more than the limit of {} dots", most_dots));
-    }
-  }
-  try {
-    return toml::parse(file.text);
-  } catch (const toml::parse_error& error) {
-    return fail_at({file.path, static_cast<int>(error.source().begin.line)},
-                   fmt::format("not valid TOML: {}", error.description()), "correct the file, or move it away");
-  }
-}
-
-Result<> merge_file(toml::table& into, const TextFile& file, int version) {
-  toml::table addition = TRY(parse_toml(file));
+Result<> merge_file(toml::table& into, const toml::table& addition, const fs::path& file, int version) {
   if (const toml::node* stated = addition.get("version"); stated != nullptr && stated->value_or(0) != version) {
     // Only containerd 2 knows how to move the older table names to its own.
-    if (stated->value_or(0) == 2 && file.path.extension() == ".toml") {
+    if (stated->value_or(0) == 2 && file.extension() == ".toml") {
       if (auto* imports = into.emplace<toml::array>("imports").first->second.as_array()) {
-        imports->push_back(file.path.native());
+        imports->push_back(file.native());
       }
       return {};
     }
-    return fail_at({file.path, static_cast<int>(stated->source().begin.line)},
+    return fail_at({file, static_cast<int>(stated->source().begin.line)},
                    fmt::format("this containerd's configuration is of version {}", version),
                    "remove the line, and use that version's table names");
   }
@@ -145,18 +129,20 @@ Result<> merge_file(toml::table& into, const TextFile& file, int version) {
   return {};
 }
 
-// The TOML that a template adds to RKE2's base, on its own lines.
-Result<TextFile> template_additions(TextFile file) {
-  static const RE2 base(R"(\{\{-?[ \t]*template[ \t]+"base"[ \t]+\.[ \t]*-?\}\})");
-  static const RE2 comment(R"(\{\{(- )?/\*.*?\*/( -)?\}\})");
-  const bool extends_base = RE2::Replace(&file.text, base, "");
-  RE2::GlobalReplace(&file.text, comment, "");
-  const std::size_t action = file.text.find("{{");
-  if (extends_base && action == std::string::npos) return file;
-  const int line = action == std::string::npos ? 0 : static_cast<int>(split(file.text.substr(0, action), '\n').size());
-  return fail_at({file.path, line}, R"(podstage honours only a template of {{ template "base" . }} and plain TOML)",
-                 fmt::format("put the keys that differ from the default in {}.d/50-local.toml, and remove the template",
-                             file.path.parent_path() / file.path.stem()));
+// A template's output, whose faults are told with the template's own line.
+struct TemplateOutput {
+  std::string text;
+  toml::table table;
+};
+
+Result<TemplateOutput> expand(const TextFile& file, const Json& data) {
+  const go::Output output = TRY(go::run_template(join(split_lines(file.text), "\n"), file.path, data,
+                                                 {{"base", fmt::format("\n[{}]\n", base_mark)}}));
+  auto table = parse_toml({file.path, output.text});
+  if (table) return TemplateOutput{output.text, std::move(*table)};
+  const auto at = static_cast<std::size_t>(std::max(table.error().origin.value_or(Origin{}).line, 1));
+  return fail_at({file.path, output.lines.at(std::min(at, output.lines.size()) - 1)}, table.error().problem,
+                 table.error().remedy);
 }
 
 Result<> check_default_runtime(const toml::table& top, const Settings& settings, int version) {
@@ -172,42 +158,52 @@ Result<> check_default_runtime(const toml::table& top, const Settings& settings,
        "install that runtime's binary, or define it in a containerd drop-in"});
 }
 
-// CONTAINERD_X becomes X, and wins.
-void add_containerd_variables(Daemon& daemon, const Environment& environment) {
-  constexpr std::string_view prefix = "CONTAINERD_";
-  for (const auto& [name, value] : environment) {
-    if (!name.starts_with(prefix) || name == prefix) continue;
-    const std::string own_name = name.substr(prefix.size());
-    if (own_name == "LOG_LEVEL") {
-      if (!value.empty()) daemon.argv.insert(daemon.argv.end(), {"--log-level", value});
-      continue;
-    }
-    daemon.environment = overlay(std::move(daemon.environment), {{own_name, value}});
+// The base, then what the template adds to it, then the drop-ins.
+Result<toml::table> extended_config(toml::table top, toml::table added, const ContainerdFacts& facts) {
+  // As in RKE2, keys that follow the base with no header of their own are in its last table.
+  if (const toml::table* following = added[base_mark].as_table()) {
+    merge_tables(table_at(top, {"plugins", images_plugin(facts.version), "registry"}), *following);
+    added.erase(base_mark);
   }
-  // The order in which a caller has them must not restart containerd.
-  std::ranges::stable_sort(daemon.environment, {}, &Variable::name);
+  if (facts.config_template) TRY(merge_file(top, added, facts.config_template->path, facts.version));
+  for (const TextFile& file : facts.drop_ins) TRY(merge_file(top, TRY(parse_toml(file)), file.path, facts.version));
+  return top;
 }
 
 }  // namespace
 
 Result<Daemon> render_containerd(const NodeConfig& config, const CgroupFacts& cgroups, const ContainerdFacts& facts,
-                                 const Registries& registries, const Environment& environment) {
+                                 const Registries& registries, std::vector<Error>& warnings) {
   const Layout& layout = config.layout();
-  toml::table top = base_config(config, cgroups, facts, registries);
-  if (facts.extended_template) TRY(merge_file(top, TRY(template_additions(*facts.extended_template)), facts.version));
-  for (const TextFile& file : facts.drop_ins) TRY(merge_file(top, file, facts.version));
-  TRY(check_default_runtime(top, config.settings, facts.version));
-
-  const std::string text = fmt::format("{}# Do not edit: put *.toml files in {} instead.\n{}", facts.first_line,
-                                       facts.version == 3 ? "config-v3.toml.d" : "config.toml.d", toml_text(top));
-
   Daemon daemon{.name = "containerd",
                 .unit = std::string(containerd_unit),
                 .layout = layout,
                 .argv = {config.runtime_folder() / "bin/containerd", "-c", containerd_config_path(layout)},
-                .environment = daemon_environment(config),
-                .files = {{containerd_config_path(layout), text}}};
-  add_containerd_variables(daemon, environment);
+                .environment = config.containerd_environment()};
+  TemplateOutput output;
+  if (facts.config_template)
+    output = TRY(expand(*facts.config_template, template_data(config, cgroups, facts, registries)));
+  std::string text;
+  if (facts.config_template && !output.table.contains(base_mark)) {
+    text = fmt::format("{}\n{}\n", from_template, trim(output.text));
+    // Older templates do not name these.
+    daemon.argv.insert(daemon.argv.end(), {"-a", std::string(containerd_socket), "--state",
+                                           std::string(containerd_state), "--root", layout.containerd_root()});
+    for (const TextFile& file : output.table.contains("imports") ? std::vector<TextFile>{} : facts.drop_ins) {
+      warnings.push_back({Origin{file.path}, "not read: the template does not use the base template",
+                          fmt::format(R"(start {} with {{{{ template "base" . }}}}, or move these settings into it)",
+                                      facts.config_template->path)});
+    }
+  } else {
+    const toml::table top = TRY(extended_config(base_config(config, cgroups, facts, registries), output.table, facts));
+    TRY(check_default_runtime(top, config.settings, facts.version));
+    text = fmt::format("# Do not edit: put *.toml files in {} instead.\n{}",
+                       facts.version == 3 ? "config-v3.toml.d" : "config.toml.d", toml_text(top));
+  }
+  daemon.files.push_back({containerd_config_path(layout), facts.first_line + text});
+  if (const std::string level = value_of(config.environment, "CONTAINERD_LOG_LEVEL"); !level.empty()) {
+    daemon.argv.insert(daemon.argv.end(), {"--log-level", level});
+  }
   for (ManagedFile& file : hosts_files(registries, layout, config.settings.disable_default_registry_endpoint)) {
     daemon.files.push_back(std::move(file));
   }
@@ -221,13 +217,13 @@ Result<Strings> add_container_runtimes(Daemon& containerd, const std::vector<Con
   toml::table top = TRY(parse_toml({file.path, file.content}));
   toml::table* table = top["plugins"][runtime_plugin(top["version"].value_or(0))]["containerd"].as_table();
   Strings added;
-  if (table == nullptr || !(*table)["runtimes"].is_table()) return added;
+  const Strings lines = split_lines(file.content);  // The first two are comments.
+  if (lines.at(1) == from_template || table == nullptr || !(*table)["runtimes"].is_table()) return added;
   for (const ContainerRuntime& runtime : runtimes) {
     if ((*table)["runtimes"][runtime.name]) continue;
     add_runtime(*table, runtime, (*table)["runtimes"]["runc"]["options"]["SystemdCgroup"].value_or(false));
     added.push_back(runtime.name);
   }
-  const Strings lines = split_lines(file.content);  // The first two are comments.
   if (!added.empty()) file.content = fmt::format("{}\n{}\n{}", lines.at(0), lines.at(1), toml_text(top));
   return added;
 }

@@ -81,7 +81,7 @@ Result<> warn_of_unread_files(const Root& root, const Layout& layout, Containerd
   std::vector<fs::path> unread = TRY(drop_in_paths(root, layout, other));
   // Files for both versions are there on purpose.
   if (!facts.drop_ins.empty()) unread.clear();
-  if (!facts.extended_template && path_exists(root / template_path(layout, other))) {
+  if (!facts.config_template && path_exists(root / template_path(layout, other))) {
     unread.push_back(template_path(layout, other));
   }
   for (const fs::path& path : unread) {
@@ -96,7 +96,7 @@ Result<> warn_of_unread_files(const Root& root, const Layout& layout, Containerd
 }  // namespace
 
 std::vector<ContainerRuntime> find_container_runtimes(const Root& root, const NodeConfig& config) {
-  Strings folders = daemon_search_path(config);
+  Strings folders = config.search_path();
   folders.insert(folders.begin(), {"/usr/local/nvidia/toolkit", "/opt/kwasm/bin"});
   std::vector<ContainerRuntime> found;
   for (const RuntimeKind& kind : runtime_kinds) {
@@ -127,7 +127,7 @@ Result<ContainerdFacts> gather_containerd_facts(const Root& root, const NodeConf
   const auto has_template = [&](int version) { return path_exists(root / template_path(layout, version)); };
   facts.version = major >= 2 && (has_template(3) || !has_template(2)) ? 3 : 2;
   if (auto text = TRY(read_if_present(root / template_path(layout, facts.version), mib))) {
-    facts.extended_template = {template_path(layout, facts.version), std::move(*text)};
+    facts.config_template = {template_path(layout, facts.version), std::move(*text)};
   }
   for (const fs::path& path : TRY(drop_in_paths(root, layout, facts.version))) {
     std::string text = TRY(read_file(root / path, mib));

@@ -52,6 +52,7 @@ void from_json(const Json& json, Daemon& daemon) {
 
 Result<std::vector<fs::path>> stale_files(const Root& root, const Daemon& daemon) {
   if (daemon.unit == containerd_unit) return stale_hosts_folders(root, daemon.layout, daemon.files);
+  if (daemon.unit != kubelet_unit) return std::vector<fs::path>{};
   const fs::path folder = kubelet_drop_ins(daemon.layout);
   std::vector<fs::path> copies = TRY(kubelet_files_below(root, folder / kubelet_config_dir_copy));
   if (path_exists(root / (folder / kubelet_config_copy))) copies.push_back(folder / kubelet_config_copy);
@@ -82,7 +83,11 @@ Result<std::optional<std::string>> recorded_content(const Root& root, const Daem
 
 Result<bool> write_daemon_files(const Root& root, const Daemon& daemon) {
   bool changed = false;
-  for (const ManagedFile& file : daemon.files) changed |= TRY(ensure_file(root, file));
+  for (ManagedFile file : daemon.files) {
+    if (const auto found = TRY(read_guarded(root, file.path)); found && means_the_same(file, *found))
+      file.content = *found;
+    changed |= TRY(ensure_file(root, file));
+  }
   for (const OperatorFile& file : daemon.operator_files) {
     if (file.copy.empty()) continue;
     if (const auto content = TRY(recorded_content(root, daemon, file)))

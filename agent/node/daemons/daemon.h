@@ -17,7 +17,7 @@ struct OperatorFile {
   bool operator==(const OperatorFile&) const = default;
 };
 
-// containerd or the kubelet as it should run. Paths are as the node sees them.
+// containerd, the kubelet or a helper as it should run. Paths are as the node sees them.
 struct Daemon {
   std::string name;
   std::string unit;
@@ -42,6 +42,8 @@ inline constexpr std::string_view kubelet_config_dir_copy = "20-cli-config-dir";
 void to_json(nlohmann::json& json, const Daemon& daemon);
 void from_json(const nlohmann::json& json, Daemon& daemon);
 
+// Whether `found` says all that `wanted` does and no more, in another spelling, such as RKE2's. It is then left alone.
+[[nodiscard]] bool means_the_same(const ManagedFile& wanted, const std::string& found);
 // Generated files and folders on disk that `daemon` does not have. Read-only, for a plan.
 [[nodiscard]] Result<std::vector<fs::path>> stale_files(const Root& root, const Daemon& daemon);
 // Writes the files and copies, and removes the stale ones. True if anything changed.

@@ -41,21 +41,6 @@ Result<std::optional<bool>> systemd_driver_in_use(const Root& root, const NodeCo
 
 }  // namespace
 
-Strings daemon_search_path(const NodeConfig& config) {
-  return {
-      config.runtime_folder() / "bin", "/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"};
-}
-
-Environment daemon_environment(const NodeConfig& config) {
-  Environment environment{{"PATH", join(daemon_search_path(config), ":")}};
-  for (const Variable& variable : config.proxy_environment()) {
-    if (to_lower(variable.name).ends_with("_proxy") && !variable.name.starts_with("CONTAINERD_")) {
-      environment.push_back(variable);
-    }
-  }
-  return environment;
-}
-
 Result<CgroupFacts> gather_cgroup_facts(const Root& root, const NodeConfig& config) {
   CgroupFacts facts;
   const auto uid_map = TRY(read_if_present(root / "/proc/self/uid_map"));
@@ -74,12 +59,11 @@ Result<DaemonFacts> gather_daemon_facts(const Root& root, const NodeConfig& conf
   return facts;
 }
 
-Result<Daemons> render_daemons(const NodeConfig& config, const DaemonFacts& facts, const Registries& registries,
-                               const Environment& environment) {
+Result<Daemons> render_daemons(const NodeConfig& config, const DaemonFacts& facts, const Registries& registries) {
   Daemons daemons{.kubelet = render_kubelet(config, facts.cgroups, facts.kubelet)};
   if (facts.containerd) {
-    daemons.containerd = TRY(render_containerd(config, facts.cgroups, *facts.containerd, registries, environment));
     daemons.warnings = facts.containerd->warnings;
+    daemons.containerd = TRY(render_containerd(config, facts.cgroups, *facts.containerd, registries, daemons.warnings));
   }
   return daemons;
 }

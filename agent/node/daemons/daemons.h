@@ -21,8 +21,7 @@ struct Daemons {
 [[nodiscard]] Result<DaemonFacts> gather_daemon_facts(const Root& root, const NodeConfig& config);
 
 // Does no I/O. Fails on a bad drop-in or template, or an unknown default-runtime.
-// `environment` is the service's own, for CONTAINERD_*.
 [[nodiscard]] Result<Daemons> render_daemons(const NodeConfig& config, const DaemonFacts& facts,
-                                             const Registries& registries, const Environment& environment);
+                                             const Registries& registries);
 
 }  // namespace podstage

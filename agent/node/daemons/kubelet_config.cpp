@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/yaml/yaml.h"
-#include "config/release/flags.h"
+#include "config/release/program_names.h"
 #include "node/daemons/daemon_facts.h"
 #include "peers/systemd/units.h"
 
@@ -65,12 +65,6 @@ Json kubelet_settings(const NodeConfig& config, const CgroupFacts& cgroups, cons
   if (!config.is_server() || settings.servicelb) {
     json["allowedUnsafeSysctls"] = Strings{"net.ipv4.ip_forward", "net.ipv6.conf.all.forwarding"};
   }
-  // Kubelets follow the API server's choice of TLS.
-  const Arguments& api = settings.of(Component::kube_apiserver).arguments;
-  if (const Argument* suites = find_argument(api, "tls-cipher-suites"); suites != nullptr && !suites->value.empty()) {
-    json["tlsCipherSuites"] = split(suites->value, ',');
-  }
-  if (const Argument* oldest = find_argument(api, "tls-min-version")) json["tlsMinVersion"] = oldest->value;
   return json;
 }
 
@@ -129,7 +123,7 @@ Daemon render_kubelet(const NodeConfig& config, const CgroupFacts& cgroups, cons
                 .unit = std::string(kubelet_unit),
                 .layout = layout,
                 .argv = kubelet_command(config, facts),
-                .environment = daemon_environment(config),
+                .environment = config.kubelet_environment(),
                 .operator_files = facts.operator_files};
   daemon.files = {
       {layout.agent() / "etc/crictl.yaml", to_yaml({{"runtime-endpoint", runtime_endpoint(config)}})},

@@ -57,12 +57,8 @@ Result<std::vector<OperatorFile>> files_named_by_arguments(const Root& root, con
 
 }  // namespace
 
-Result<KubeletFacts> gather_kubelet_facts(const Root& root, const NodeConfig& config) {
-  const Settings& settings = config.settings;
-  KubeletFacts facts;
-  facts.resolv_conf = resolv_conf_for_pods(root, settings);
-  facts.operator_files = TRY(files_named_by_arguments(root, config));
-
+Result<std::vector<OperatorFile>> kubelet_setting_files(const Root& root, const NodeConfig& config) {
+  std::vector<OperatorFile> files = TRY(files_named_by_arguments(root, config));
   const fs::path folder = kubelet_drop_ins(config.layout());
   for (const fs::path& path : TRY(kubelet_files_below(root, folder))) {
     const std::string top = *path.lexically_relative(folder).begin();
@@ -70,8 +66,16 @@ Result<KubeletFacts> gather_kubelet_facts(const Root& root, const NodeConfig& co
         top == kubelet_config_dir_copy) {
       continue;
     }
-    facts.operator_files.push_back({path});
+    files.push_back({path});
   }
+  return files;
+}
+
+Result<KubeletFacts> gather_kubelet_facts(const Root& root, const NodeConfig& config) {
+  const Settings& settings = config.settings;
+  KubeletFacts facts;
+  facts.resolv_conf = resolv_conf_for_pods(root, settings);
+  facts.operator_files = TRY(kubelet_setting_files(root, config));
   for (OperatorFile& file : facts.operator_files) file.digest = sha256_hex(TRY(read_file(root / file.path, mib)));
 
   const fs::path& provider = settings.image_credential_provider_config;

@@ -1,6 +1,7 @@
 #include "node/pki/catalog.h"
 
 #include <algorithm>
+#include "config/host/node_config.h"
 
 namespace podstage {
 namespace {
@@ -18,8 +19,12 @@ Strings with_loopback(std::initializer_list<Strings> groups) {
 
 }  // namespace
 
-std::string api_url(const std::string& host) {
-  return contains(host, ":") ? fmt::format("https://[{}]:6443", host) : fmt::format("https://{}:6443", host);
+std::string api_url(const std::string& host) { return "https://" + HostPort{host, api_port}.text(); }
+
+std::string api_url(const NodeConfig& config) {
+  if (config.has_relays()) return "https://" + config.api_relay().text();
+  const auto& server = config.settings.server;
+  return api_url(config.is_server() || !server ? config.loopback().text() : server->host);
 }
 
 std::vector<Leaf> server_leaves(const Strings& names, const std::string& cluster_domain) {

@@ -8,6 +8,8 @@
 // RKE2's certificates as data. A stem plus ".crt" or ".key" names a file.
 namespace podstage {
 
+struct NodeConfig;
+
 struct AuthorityKind {
   std::string_view stem;    // In server/tls.
   std::string_view prefix;  // Of its common name.
@@ -31,6 +33,8 @@ struct Leaf {
 // `host` is a name or an address, without brackets.
 [[nodiscard]] std::string api_url(const std::string& host);
 
+// Where the kubelet and podstage find the API: on a worker its relay, or else the host in `server`.
+[[nodiscard]] std::string api_url(const NodeConfig& config);
 // In server/tls, with their kubeconfigs in server/cred. `names` are all that the server goes by.
 [[nodiscard]] std::vector<Leaf> server_leaves(const Strings& names, const std::string& cluster_domain);
 // In agent/, with their kubeconfigs, on servers and workers.

@@ -4,6 +4,7 @@
 
 #include "base/crypto.h"
 #include "node/pki/planner.h"
+#include "node/pki/renewal.h"
 
 namespace podstage {
 namespace {
@@ -11,33 +12,8 @@ namespace {
 constexpr mode_t public_mode = 0644;
 constexpr mode_t private_mode = 0600;
 
-// Servers that were built together must not restart etcd together, so each has its own moment within 30 days.
-WallClock::time_point renewal_time(const Certificate& certificate, const std::string& node) {
-  constexpr std::chrono::seconds spread = std::chrono::days{30};
-  const auto share = parse_integer<std::uint32_t>(sha256_hex(node).substr(0, 8), 16).value_or(0);
-  return certificate.not_after() - expiry_warning - std::chrono::seconds{share % spread.count()};
-}
-
 Failure key_mismatch(const fs::path& key, const fs::path& certificate, std::string remedy) {
   return fail_at({key}, fmt::format("the key does not match its certificate {}", certificate), std::move(remedy));
-}
-
-Result<Strings> server_names(const NodeConfig& config) {
-  Strings names;
-  for (const std::string& name : config.settings.tls_sans) {
-    // Go refuses to load a certificate with such a name.
-    if (std::ranges::any_of(name, [](unsigned char letter) { return letter < ' ' || letter > '~'; })) {
-      return fail({config.settings.origin("tls-san"), fmt::format("tls-san: \"{}\" is not ASCII", name),
-                   "write an international name in its xn-- form"});
-    }
-    names.emplace_back(trim(name));
-  }
-  names.push_back(config.host.base_name);
-  names.push_back(split(config.host.base_name, '.').front());
-  for (const IpAddress& address : config.host.addresses) names.push_back(address.text());
-  for (const IpAddress& address : config.settings.node_external_ips) names.push_back(address.text());
-  names.push_back(config.service_cidrs().front().address_at(1).text());
-  return names;
 }
 
 Result<> plan_key(CredentialPlanner& planner, const fs::path& path) {
@@ -74,41 +50,28 @@ Result<> plan_authority_copies(CredentialPlanner& planner, const AuthorityKind& 
                        first_pem_block(authority.chain, "CERTIFICATE"), public_mode});
 }
 
-// Empty if the certificate can stay.
-std::string reason_to_issue(const CredentialPlanner& planner, const Certificate& certificate, const Subject& subject,
-                            const Authority& authority) {
-  if (!certificate.is_signed_by(authority.certificate)) return "signed by another CA";
-  if (certificate.common_name() != subject.common_name || certificate.organization() != subject.organization) {
-    return fmt::format("was for {}", certificate.common_name());
-  }
-  for (const std::string& name : subject.names) {
-    if (!certificate.lists(name)) return fmt::format("lacked the name {}", name);
-  }
-  if (planner.now >= renewal_time(certificate, planner.config.host.node_name)) {
-    return fmt::format("was valid until {}", format_time(certificate.not_after()));
-  }
-  return {};
-}
-
-// A key is kept for good, so no crash can part it from its certificate.
+// A key is kept until it is rotated.
 Result<> plan_leaf(CredentialPlanner& planner, const fs::path& folder, mode_t mode, const Leaf& leaf,
                    const Authority& authority) {
   const fs::path path = folder / certificate_name(leaf.stem);
   const fs::path key_path = folder / key_name(leaf.stem);
-  const std::string start_anew = fmt::format("restore both from a backup, or remove {} and {} to get a new pair",
-                                             path.filename(), key_path.filename());
+  const std::string start_anew =
+      "restore the certificate and its key from a backup, or get a new pair with `podstage certificate rotate`";
   const auto with_remedy = [&](const Error& error) { return Error{error.origin, error.problem, start_anew}; };
 
-  const auto old_key = TRY(planner.read(key_path));
+  auto old_key = TRY(planner.read(key_path));
+  const bool is_rotated = old_key && is_retired_key(planner.root, planner.config.layout(), *old_key);
+  if (is_rotated) old_key.reset();
   const std::string key_text = old_key ? *old_key : TRY(PrivateKey::generate_p256());
   const PrivateKey key = TRY(PrivateKey::parse(key_text, key_path).map_error(with_remedy));
   auto text = TRY(planner.read(path));
-  std::string reason = text ? "its key was missing" : "missing";
+  std::string reason = is_rotated ? "rotated" : text ? "its key was missing" : "missing";
   std::optional<Certificate> certificate;
   if (text && old_key) {
     certificate = TRY(Certificate::parse(*text, path).map_error(with_remedy));
     if (!certificate->belongs_to(key)) return key_mismatch(key_path, path, start_anew);
-    reason = reason_to_issue(planner, *certificate, leaf.subject, authority);
+    reason =
+        reason_to_issue(*certificate, leaf.subject, authority.certificate, planner.config.host.node_name, planner.now);
   }
   if (!reason.empty()) {
     text = TRY(sign(leaf.subject, key, authority, planner.now));
@@ -124,6 +87,23 @@ Result<> plan_leaf(CredentialPlanner& planner, const fs::path& folder, mode_t mo
 }
 
 }  // namespace
+
+Result<Strings> server_names(const NodeConfig& config) {
+  Strings names;
+  for (const std::string& name : config.settings.tls_sans) {
+    // Go refuses to load a certificate with such a name.
+    if (std::ranges::any_of(name, [](unsigned char letter) { return letter < ' ' || letter > '~'; })) {
+      return fail({config.settings.origin("tls-san"), fmt::format("tls-san: \"{}\" is not ASCII", name),
+                   "write an international name in its xn-- form"});
+    }
+    names.emplace_back(trim(name));
+  }
+  names.push_back(config.host.base_name);
+  names.push_back(split(config.host.base_name, '.').front());
+  std::ranges::move(config.certified_addresses(), std::back_inserter(names));
+  names.push_back(config.service_cidrs().front().address_at(1).text());
+  return names;
+}
 
 Result<Authority> read_authority(const CredentialPlanner& planner, const AuthorityKind& kind) {
   const fs::path path = planner.config.layout().tls() / certificate_name(kind.stem);
@@ -162,10 +142,7 @@ Result<> plan_server_certificates(CredentialPlanner& planner) {
     TRY(plan_leaf(planner, layout.tls(), public_mode, leaf, authorities.at(leaf.signer.stem)));
   }
 
-  Strings addresses;
-  for (const IpAddress& address : config.host.addresses) addresses.push_back(address.text());
-  for (const IpAddress& address : config.settings.node_external_ips) addresses.push_back(address.text());
-  for (const Leaf& leaf : node_leaves(config.host.node_name, addresses)) {
+  for (const Leaf& leaf : node_leaves(config.host.node_name, config.certified_addresses())) {
     TRY(plan_leaf(planner, layout.agent(), private_mode, leaf, authorities.at(leaf.signer.stem)));
     // RKE2 gives this key to workers that send no request of their own.
     TRY(plan_key(planner, layout.tls() / key_name(leaf.stem)));

@@ -2,13 +2,22 @@
 
 #include <algorithm>
 
+#include "node/etcd/data.h"
 #include "node/pki/planner.h"
 
 namespace podstage {
 
 Result<CredentialPlan> plan_credentials(const Root& root, const NodeConfig& config, WallClock::time_point now) {
+  if (path_exists(root / keys_pending_marker(config.layout()))) {
+    return fail_at({keys_pending_marker(config.layout())},
+                   "a restore was interrupted, and the cluster's keys do not fit etcd's data yet",
+                   "run the same `podstage etcd-snapshot restore` again");
+  }
   CredentialPlanner planner{root, config, now};
-  if (config.is_server()) {
+  if (waits_to_join(root, config)) {
+    planner.plan.waiting = {config.settings.origin("server"), "this server has not joined the cluster yet",
+                            "podstage asks that server by itself; `podstage status` says if that fails"};
+  } else if (config.is_server()) {
     TRY(plan_server_certificates(planner));
     TRY(plan_server_secrets(planner));
     TRY(plan_server_kubeconfigs(planner));
@@ -19,6 +28,7 @@ Result<CredentialPlan> plan_credentials(const Root& root, const NodeConfig& conf
 }
 
 Result<> write_credentials(const Root& root, const Layout& layout, const CredentialPlan& plan) {
+  for (const fs::path& link : plan.stale_links) TRY(remove_path(root.entry(link)));
   for (const ManagedFile& file : plan.files) {
     // Made as a mere parent, these would be open to all.
     for (const fs::path& folder : {layout.server(), layout.tls()}) {
@@ -38,9 +48,25 @@ Result<> write_credentials(const Root& root, const Layout& layout, const Credent
 Result<std::optional<CertificateSummary>> summarize_certificate(const Root& root, const fs::path& path) {
   const auto text = TRY(read_if_present(root / path, mib));
   if (!text) return std::optional<CertificateSummary>{};
-  const Certificate certificate = TRY(Certificate::parse(*text, path));
-  return std::optional{
-      CertificateSummary{path, certificate.common_name(), certificate.is_authority(), certificate.not_after()}};
+  return std::optional{summary_of(path, TRY(Certificate::parse(*text, path)))};
+}
+
+CertificateSummary summary_of(const fs::path& path, const Certificate& certificate) {
+  return {path, certificate.common_name(), certificate.is_authority(), certificate.not_before(),
+          certificate.not_after()};
+}
+
+Error clock_error(const CertificateSummary& certificate, WallClock::time_point now) {
+  // The day alone, so that each retry says the same.
+  return {Origin{certificate.path},
+          fmt::format("the certificate is not valid before {}, but this node's clock says {}",
+                      format_time(certificate.not_before), format_time(now).substr(0, std::size("yyyy-mm-dd") - 1)),
+          fmt::format(
+              "set the clock, for example with `timedatectl set-ntp true`, and podstage continues by itself; if "
+              "the clock is right, {}",
+              certificate.is_authority
+                  ? "this CA was made while the clock was wrong: wait until it is valid, or create the cluster again"
+                  : "reload a server, or give a worker new credentials")};
 }
 
 Result<std::vector<CertificateSummary>> list_certificates(const Root& root, const Layout& layout) {

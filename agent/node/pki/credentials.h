@@ -19,11 +19,15 @@ struct CredentialPlan {
   // In an order that leaves a usable node wherever writing stops: the next plan holds the rest.
   ManagedFiles files;
   std::vector<ManagedLink> links;
+  std::vector<fs::path> stale_links;  // They go first, or a file of that name would be written through them.
   Strings issued;  // For each new certificate: "serving-kube-apiserver.crt (lacks the name lb.example.com)".
-  // A worker without usable credentials: the plan is empty, and this says what it waits for.
+  // A worker without usable credentials, or a server that has yet to join: the plan is empty, and this says what it
+  // waits for.
   std::optional<Error> waiting;
-  // Certificates that podstage cannot renew (a worker's, and CAs) within `expiry_warning` of their end.
+  // Certificates that podstage cannot renew here (a worker's, and CAs) within `expiry_warning` of their end.
   std::vector<Error> warnings;
+  // One of those begins in the future, so nothing can work. It is among the warnings too.
+  std::optional<Error> not_valid_yet;
   // When to plan again: a renewal is due, or a warning is to be given or repeated.
   std::optional<WallClock::time_point> next_renewal;
 
@@ -42,8 +46,12 @@ struct CertificateSummary {
   fs::path path;  // As the node sees it.
   std::string common_name;
   bool is_authority = false;
+  WallClock::time_point not_before;
   WallClock::time_point not_after;
 };
+
+// For a certificate that begins after `now`. Nobody on the node can tell whether the clock is wrong now, or was then.
+[[nodiscard]] Error clock_error(const CertificateSummary& certificate, WallClock::time_point now);
 
 // The first certificate in a PEM file, if the file exists.
 [[nodiscard]] Result<std::optional<CertificateSummary>> summarize_certificate(const Root& root, const fs::path& path);

@@ -37,15 +37,15 @@ Result<std::string> kubeconfig_text(const CredentialPlanner& planner, const fs::
 }
 
 Result<> plan_kubeconfigs(CredentialPlanner& planner, const std::vector<Leaf>& leaves, const fs::path& certificates,
-                          const fs::path& folder, const std::string& host) {
+                          const fs::path& folder, const std::string& url) {
   for (const Leaf& leaf : leaves) {
     if (leaf.kubeconfig.empty()) continue;
-    const Json wanted = kubeconfig(
-        {"local", "user", "Default"},
-        {{"server", api_url(host)}, {"certificate-authority", certificates / certificate_name(server_ca.stem)}},
-        {{"client-certificate", certificates / certificate_name(leaf.stem)},
-         {"client-key", certificates / key_name(leaf.stem)}},
-        {{"namespace", "default"}});
+    const Json wanted =
+        kubeconfig({"local", "user", "Default"},
+                   {{"server", url}, {"certificate-authority", certificates / certificate_name(server_ca.stem)}},
+                   {{"client-certificate", certificates / certificate_name(leaf.stem)},
+                    {"client-key", certificates / key_name(leaf.stem)}},
+                   {{"namespace", "default"}});
     const fs::path path = folder / kubeconfig_name(leaf.kubeconfig);
     const std::string text = TRY(kubeconfig_text(planner, path, wanted));
     TRY(planner.want({path, text}));
@@ -93,15 +93,16 @@ Result<> plan_admin_kubeconfig(CredentialPlanner& planner, const std::string& ho
 
 }  // namespace
 
-Result<> plan_node_kubeconfigs(CredentialPlanner& planner, const std::string& host) {
+Result<> plan_node_kubeconfigs(CredentialPlanner& planner, const std::string& url) {
   const fs::path agent = planner.config.layout().agent();
-  return plan_kubeconfigs(planner, node_leaves({}, {}), agent, agent, host);
+  return plan_kubeconfigs(planner, node_leaves({}, {}), agent, agent, url);
 }
 
 Result<> plan_server_kubeconfigs(CredentialPlanner& planner) {
   const NodeConfig& config = planner.config;
   const std::string loopback = config.loopback().text();
-  TRY(plan_kubeconfigs(planner, server_leaves({}, {}), config.layout().tls(), config.layout().cred(), loopback));
+  TRY(plan_kubeconfigs(planner, server_leaves({}, {}), config.layout().tls(), config.layout().cred(),
+                       api_url(loopback)));
 
   // The API server listens on every address, so loopback serves where its certificate lacks bind-address.
   std::string host = loopback;
@@ -109,7 +110,7 @@ Result<> plan_server_kubeconfigs(CredentialPlanner& planner) {
     const fs::path path = config.layout().tls() / "serving-kube-apiserver.crt";
     if (TRY(Certificate::parse(TRY(planner.require(path)), path)).covers(bound->text())) host = bound->text();
   }
-  TRY(plan_node_kubeconfigs(planner, host));
+  TRY(plan_node_kubeconfigs(planner, api_url(host)));
   return plan_admin_kubeconfig(planner, host);
 }
 

@@ -1,13 +1,14 @@
 #include "node/pki/planner.h"
 
 #include <algorithm>
+#include "node/etcd/data.h"
 
 namespace podstage {
 
 Result<std::optional<std::string>> CredentialPlanner::read(const fs::path& path) const {
   const auto planned = std::ranges::find(plan.files, path, &ManagedFile::path);
   if (planned != plan.files.end()) return std::optional{planned->content};
-  auto content = TRY(read_if_present(root / path, mib));
+  auto content = TRY(read_guarded(root, path, mib));
   if (content && content->empty()) content.reset();
   return content;
 }
@@ -36,6 +37,11 @@ void CredentialPlanner::look_again_at(WallClock::time_point time) {
 }
 
 void CredentialPlanner::watch_expiry(const fs::path& path, const Certificate& certificate, std::string remedy) {
+  if (now < certificate.not_before()) {
+    if (!plan.not_valid_yet)
+      plan.warnings.push_back(plan.not_valid_yet.emplace(clock_error(summary_of(path, certificate), now)));
+    return look_again_at(certificate.not_before());
+  }
   const auto end = certificate.not_after();
   if (now < end - expiry_warning) return look_again_at(end - expiry_warning);
   const auto days_left = static_cast<std::size_t>(std::chrono::floor<std::chrono::days>(end - now).count());
@@ -46,7 +52,7 @@ void CredentialPlanner::watch_expiry(const fs::path& path, const Certificate& ce
   look_again_at(now + std::chrono::days{1});
 }
 
-bool CredentialPlanner::has_cluster() const { return path_exists(root / (config.layout().etcd() / "member/snap/db")); }
+bool CredentialPlanner::has_cluster() const { return path_exists(root / etcd_database(config.layout())); }
 
 Result<> CredentialPlanner::refuse_if_lost(const fs::path& path) const {
   if (!has_cluster()) return {};

@@ -28,6 +28,10 @@ struct CredentialPlanner {
   [[nodiscard]] Result<> refuse_if_lost(const fs::path& path) const;
 };
 
+[[nodiscard]] CertificateSummary summary_of(const fs::path& path, const Certificate& certificate);
+
+// All that a server goes by.
+[[nodiscard]] Result<Strings> server_names(const NodeConfig& config);
 // An existing CA; its key must match.
 [[nodiscard]] Result<Authority> read_authority(const CredentialPlanner& planner, const AuthorityKind& kind);
 
@@ -35,8 +39,8 @@ struct CredentialPlanner {
 // The service account keys, passwords, tokens and encryption files.
 [[nodiscard]] Result<> plan_server_secrets(CredentialPlanner& planner);
 [[nodiscard]] Result<> plan_server_kubeconfigs(CredentialPlanner& planner);
-// Those in agent/, for the API server on `host`.
-[[nodiscard]] Result<> plan_node_kubeconfigs(CredentialPlanner& planner, const std::string& host);
+// Those in agent/, for the API server at `url`.
+[[nodiscard]] Result<> plan_node_kubeconfigs(CredentialPlanner& planner, const std::string& url);
 [[nodiscard]] Result<> plan_worker(CredentialPlanner& planner);
 
 }  // namespace podstage

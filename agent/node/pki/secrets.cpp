@@ -2,6 +2,7 @@
 #include "base/crypto.h"
 #include "base/json.h"
 #include "node/pki/planner.h"
+#include "node/pki/token.h"
 
 namespace podstage {
 namespace {
@@ -48,12 +49,7 @@ Result<std::string> password_of(const CredentialPlanner& planner, std::string_vi
                                 std::string fallback) {
   const std::string text = TRY(read_token(planner.root, token));
   if (text.empty()) return fallback;
-  std::string password = text;
-  if (text.starts_with("K10")) {
-    const std::size_t hash_end = text.find("::");
-    const auto account = cut(std::string_view(text).substr(hash_end == std::string::npos ? 0 : hash_end + 2), ':');
-    password = account ? account->second : "";
-  }
+  std::string password = password_in_token(text);
   if (password.empty() || password.find_first_of("\r\n") != std::string::npos) {
     return fail({planner.config.settings.origin(key), fmt::format("{}: not a token that a server can use", key),
                  "give one line: a password, or K10<hash>::<user>:<password>"});
@@ -61,60 +57,46 @@ Result<std::string> password_of(const CredentialPlanner& planner, std::string_vi
   return password;
 }
 
-std::string csv_field(const std::string& text) {
-  if (text.find_first_of(",\"") == std::string::npos) return text;
-  return fmt::format("\"{}\"", join(split(text, '"'), "\"\""));
-}
-
-// Rows are <password>,<user>,<user>,<role>. Empty if `user` has none.
-std::string password_in(std::string_view passwd, std::string_view user) {
-  for (const std::string& row : split_lines(passwd)) {
-    const std::size_t end = row.rfind(fmt::format(",{0},{0},", user));
-    if (end == std::string::npos) continue;
-    if (!row.starts_with('"')) return row.substr(0, end);
-    std::string password;
-    for (std::size_t at = 1; at + 1 < end; at += row[at] == '"' ? 2 : 1) password += row[at];
-    return password;
-  }
-  return {};
-}
-
-// Of the file, or of the root at the end of a chain.
-Result<std::string> authority_hash(const CredentialPlanner& planner) {
-  const fs::path path = planner.config.layout().tls() / certificate_name(server_ca.stem);
-  const std::string chain = TRY(planner.require(path));
-  constexpr std::string_view begin = "-----BEGIN CERTIFICATE-----";
-  if (chain.find(begin) == chain.rfind(begin)) return sha256_hex(chain);
-  return sha256_hex(TRY(Certificate::parse(chain.substr(chain.rfind(begin)), path)).der());
-}
-
 Result<> plan_tokens(CredentialPlanner& planner) {
   const Layout& layout = planner.config.layout();
-  const auto passwd = TRY(planner.read(layout.cred() / "passwd"));
-  const std::string server = password_in(passwd.value_or(""), "server");
-  const std::string node = password_in(passwd.value_or(""), "node");
+  const auto [node, server] = Passwords::parse(TRY(planner.read(layout.cred() / "passwd")).value_or(""));
   if (server.empty()) return {};
-  const std::string hash = TRY(authority_hash(planner));
+  const fs::path authority = layout.tls() / certificate_name(server_ca.stem);
+  const std::string hash = TRY(authority_hash(TRY(planner.require(authority)), authority));
   const fs::path token = layout.server() / "token";
   TRY(planner.want({token, fmt::format("K10{}::server:{}\n", hash, server)}));
   planner.want_link(layout.server() / "node-token", token);
+  const fs::path agent_token = layout.server() / "agent-token";
   if (!node.empty() && node != server) {
-    return planner.want({layout.server() / "agent-token", fmt::format("K10{}::node:{}\n", hash, node)});
+    if (std::error_code missing; fs::is_symlink(planner.root.entry(agent_token), missing))
+      planner.plan.stale_links.push_back(agent_token);
+    return planner.want({agent_token, fmt::format("K10{}::node:{}\n", hash, node)});
   }
-  planner.want_link(layout.server() / "agent-token", token);
+  planner.want_link(agent_token, token);
   return {};
+}
+
+// As in RKE2, `agent-token` may be set or changed later. `token` also encrypts the bootstrap data, so it stays.
+Result<> plan_agent_password(CredentialPlanner& planner) {
+  const Settings& settings = planner.config.settings;
+  const fs::path path = settings.layout.cred() / "passwd";
+  const Passwords present = Passwords::parse(TRY(planner.read(path)).value_or(""));
+  const std::string wanted =
+      password_of(planner, "agent-token", settings.agent_token, present.node).value_or(present.node);
+  if (present.server.empty() || wanted == present.node) return {};
+  return planner.want({path, Passwords{wanted, present.server}.text()});
 }
 
 // No pod needs these two. If they are lost, RKE2 restores them from etcd, unless it finds newer ones.
 Result<> plan_passwords(CredentialPlanner& planner) {
-  if (planner.has_cluster()) return {};
   const Settings& settings = planner.config.settings;
   const fs::path passwd = settings.layout.cred() / "passwd";
+  TRY(plan_agent_password(planner));
+  if (planner.has_cluster()) return {};
   if (!TRY(planner.read(passwd))) {
     const std::string server = TRY(password_of(planner, "token", settings.token, to_hex(random_bytes(16))));
     const std::string node = TRY(password_of(planner, "agent-token", settings.agent_token, server));
-    TRY(planner.want({passwd, fmt::format("{},node,node,rke2:agent\n{},server,server,rke2:server\n", csv_field(node),
-                                          csv_field(server))}));
+    TRY(planner.want({passwd, Passwords{node, server}.text()}));
   }
   const fs::path psk = settings.layout.cred() / "ipsec.psk";
   if (TRY(planner.read(psk))) return {};
@@ -127,6 +109,9 @@ Result<> plan_server_secrets(CredentialPlanner& planner) {
   TRY(plan_service_keys(planner));
   TRY(plan_encryption(planner));
   TRY(plan_passwords(planner));
+  if (!TRY(planner.read(node_password_path))) {
+    TRY(planner.want({.path = node_password_path, .content = new_node_password(), .directory_mode = 0755}));
+  }
   return plan_tokens(planner);
 }
 

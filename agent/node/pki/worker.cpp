@@ -10,8 +10,10 @@ constexpr std::string_view credentials_kind = "podstage-worker-credentials";
 constexpr int credentials_format = 1;
 
 std::string how_to_get_credentials(const NodeConfig& worker) {
+  if (worker.can_join()) return "podstage asks a server by itself; `podstage status` says if that fails";
   return fmt::format(
-      "on a server, run `podstage credentials issue {} --node-ip {} --out FILE`; here, `podstage credentials install "
+      "set `server` and `token`; or on a server, run `podstage credentials issue {} --node-ip {} --out FILE`; here, "
+      "`podstage credentials install "
       "FILE`",
       worker.host.node_name, comma_joined(worker.host.addresses));
 }
@@ -38,7 +40,7 @@ Result<> check_pairs(const WorkerCredentials& credentials) {
 
 Result<WorkerCredentials> credentials_from(const Json& json) {
   if (!json.is_object() || json.value("kind", "") != credentials_kind) return fail("not a worker's credentials");
-  if (json.at("format") != credentials_format) return fail("the file is of a newer podstage than this one");
+  if (json.at("format") != credentials_format) return fail("a newer podstage has made this file");
   WorkerCredentials credentials;
   json.at("node").get_to(credentials.node);
   json.at("settings").get_to(credentials.settings);
@@ -65,14 +67,13 @@ Result<T> blame_credentials(const std::string& name, Result<T> result) {
 Result<> plan_worker_files(CredentialPlanner& planner, const WorkerCredentials& credentials) {
   const NodeConfig& config = planner.config;
   for (const auto& [name, content] : credentials.files) TRY(planner.want({config.layout().agent() / name, content}));
-  if (config.settings.server) TRY(plan_node_kubeconfigs(planner, config.settings.server->host));
+  if (config.settings.server) TRY(plan_node_kubeconfigs(planner, api_url(config)));
   // All four end together.
   const Certificate certificate = TRY(certificate_in(credentials, "client-kubelet"));
-  planner.watch_expiry(config.layout().agent() / "client-kubelet.crt", certificate,
-                       "a worker cannot renew by itself: " + how_to_get_credentials(config));
+  planner.watch_expiry(config.layout().agent() / "client-kubelet.crt", certificate, how_to_get_credentials(config));
   const Certificate serving = TRY(certificate_in(credentials, "serving-kubelet"));
   if (const std::string address = config.node_ips().front().text();
-      config.host.has_address && !serving.lists(address)) {
+      config.host.has_address && !config.has_relays() && !serving.lists(address)) {
     planner.plan.warnings.push_back(
         {Origin{config.layout().agent() / "serving-kubelet.crt"},
          fmt::format("the certificate lacks this node's address {}, so `kubectl logs` and `exec` will fail", address),

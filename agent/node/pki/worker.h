@@ -4,7 +4,7 @@
 
 #include "node/pki/credentials.h"
 
-// The one file that joins a worker to a cluster, in place of RKE2's exchange on port 9345.
+// The one file that makes a worker part of a cluster. A join by token writes it, or `credentials install`.
 namespace podstage {
 
 // Keys and values as flags would give them; a list key comes once for each item.
@@ -14,7 +14,7 @@ struct WorkerCredentials {
   std::string node;
   ClusterSettings settings;
   std::map<std::string, std::string> files;  // PEM text by its name in <data-dir>/agent. Never a CA's key.
-  std::string api_certificate;               // The issuing server's, for check_server_host().
+  std::string api_certificate;               // The issuing server's, for check_server_host(). Empty after a join.
   WallClock::time_point end;                 // Of its four certificates.
 };
 

@@ -32,7 +32,7 @@ Failure openssl_failure(std::string_view action) {
 }
 
 template <class Write>
-Result<std::string> written_pem(std::string_view action, const Write& write) {
+Result<std::string> written_text(std::string_view action, const Write& write) {
   const Bio memory{BIO_new(BIO_s_mem())};
   if (!memory || write(memory.get()) != 1) return openssl_failure(action);
   char* data = nullptr;
@@ -41,7 +41,7 @@ Result<std::string> written_pem(std::string_view action, const Write& write) {
 }
 
 Result<std::string> traditional_pem(const Handle<EVP_PKEY, EVP_PKEY_free>& key) {
-  return written_pem("make a key", [&](BIO* out) {
+  return written_text("make a key", [&](BIO* out) {
     return key ? PEM_write_bio_PrivateKey_traditional(out, key.get(), nullptr, nullptr, 0, nullptr, nullptr) : 0;
   });
 }
@@ -88,7 +88,7 @@ bool add_names(X509* certificate, const Strings& names) {
   return X509_add1_ext_i2d(certificate, NID_subject_alt_name, list.get(), 0, X509V3_ADD_DEFAULT) == 1;
 }
 
-Result<OwnedX509> draft_certificate(const Subject& subject, const PrivateKey& key, WallClock::time_point from,
+Result<OwnedX509> draft_certificate(const Subject& subject, const PublicKey& key, WallClock::time_point from,
                                     WallClock::time_point until) {
   std::uint64_t serial = 0;
   std::memcpy(&serial, random_bytes(sizeof serial).data(), sizeof serial);
@@ -104,12 +104,16 @@ Result<OwnedX509> draft_certificate(const Subject& subject, const PrivateKey& ke
   return draft;
 }
 
+const EVP_MD* digest_for(const PrivateKey& key) {
+  return EVP_PKEY_is_a(key.get(), "ED25519") == 1 ? nullptr : EVP_sha256();
+}
+
 Result<std::string> signed_pem(X509* draft, const X509* issuer, const PrivateKey& key) {
-  const EVP_MD* digest = EVP_PKEY_is_a(key.get(), "ED25519") == 1 ? nullptr : EVP_sha256();
-  if (X509_set_issuer_name(draft, X509_get_subject_name(issuer)) != 1 || X509_sign(draft, key.get(), digest) <= 0) {
+  if (X509_set_issuer_name(draft, X509_get_subject_name(issuer)) != 1 ||
+      X509_sign(draft, key.get(), digest_for(key)) <= 0) {
     return openssl_failure("sign a certificate");
   }
-  return written_pem("write a certificate", [&](BIO* out) { return PEM_write_bio_X509(out, draft); });
+  return written_text("write a certificate", [&](BIO* out) { return PEM_write_bio_X509(out, draft); });
 }
 
 // Told the kind of key, OpenSSL 3.0 is four times as quick, and each pass reads 22 of this kind.
@@ -130,16 +134,44 @@ constexpr std::chrono::hours clock_skew{1};
 
 }  // namespace
 
-std::string first_pem_block(std::string_view text, std::string_view label) {
+Strings pem_blocks(std::string_view text, std::string_view label) {
   const std::string ending = fmt::format("{}-----", label);
+  Strings blocks;
   std::string block;
   for (const std::string& padded : split_lines(text)) {
     const std::string_view line = trim(padded);
     if (block.empty() && !(line.starts_with("-----BEGIN ") && line.ends_with(ending))) continue;
     block.append(line).push_back('\n');
-    if (line.starts_with("-----END ")) return block;
+    if (line.starts_with("-----END ")) blocks.push_back(std::exchange(block, {}));
   }
-  return {};
+  return blocks;
+}
+
+std::string first_pem_block(std::string_view text, std::string_view label) {
+  const Strings blocks = pem_blocks(text, label);
+  return blocks.empty() ? "" : blocks.front();
+}
+
+Result<PublicKey> PublicKey::of_request(std::string_view der) {
+  constexpr int least_strength = 112;  // In bits, as RSA 2048 has.
+  const ScopeGuard forget_faults(ERR_clear_error);
+  const unsigned char* cursor = as_octets(der);
+  const Handle<X509_REQ, X509_REQ_free> request{d2i_X509_REQ(nullptr, &cursor, static_cast<long>(der.size()))};
+  PublicKey key;
+  key.key_.reset(request ? X509_REQ_get_pubkey(request.get()) : nullptr, EVP_PKEY_free);
+  if (!key.key_ || X509_REQ_verify(request.get(), key.get()) != 1)
+    return fail("the body is not a signing request in DER form");
+  if (EVP_PKEY_get_security_bits(key.get()) < least_strength) return fail("the key is too weak");
+  return key;
+}
+
+Result<std::string> PrivateKey::signing_request() const {
+  const Handle<X509_REQ, X509_REQ_free> request{X509_REQ_new()};
+  return written_text("make a signing request", [&](BIO* out) {
+    const bool is_made = request && X509_REQ_set_pubkey(request.get(), get()) == 1 &&
+                         X509_REQ_sign(request.get(), get(), digest_for(*this)) > 0;
+    return is_made ? i2d_X509_REQ_bio(out, request.get()) : 0;
+  });
 }
 
 Result<std::string> PrivateKey::generate_p256() {
@@ -219,7 +251,7 @@ Result<std::string> self_sign(const std::string& common_name, const PrivateKey& 
   return signed_pem(draft, draft, key);
 }
 
-Result<std::string> sign(const Subject& subject, const PrivateKey& key, const Authority& authority,
+Result<std::string> sign(const Subject& subject, const PublicKey& key, const Authority& authority,
                          WallClock::time_point now) {
   constexpr std::array usages{"clientAuth", "serverAuth", "serverAuth,clientAuth"};
   const auto from = std::max<WallClock::time_point>(now - clock_skew, authority.certificate.not_before());

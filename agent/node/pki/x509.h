@@ -12,7 +12,19 @@ namespace podstage {
 // The first block whose label ends in `label`, such as "PRIVATE KEY", with a final newline. Empty if there is none.
 [[nodiscard]] std::string first_pem_block(std::string_view text, std::string_view label);
 
-class PrivateKey {
+[[nodiscard]] Strings pem_blocks(std::string_view text, std::string_view label);
+
+class PublicKey {
+ public:
+  // Of a signing request in DER form, which must be signed with that key.
+  [[nodiscard]] static Result<PublicKey> of_request(std::string_view der);
+  [[nodiscard]] EVP_PKEY* get() const { return key_.get(); }
+
+ protected:
+  std::shared_ptr<EVP_PKEY> key_;
+};
+
+class PrivateKey : public PublicKey {
  public:
   // In SEC1 and PKCS #1 form, as RKE2 writes them.
   [[nodiscard]] static Result<std::string> generate_p256();
@@ -20,11 +32,9 @@ class PrivateKey {
   // The first key. `name` is for errors, which never quote the text.
   [[nodiscard]] static Result<PrivateKey> parse(std::string_view pem, const std::string& name);
 
-  [[nodiscard]] EVP_PKEY* get() const { return key_.get(); }
+  // In DER form, with an empty subject.
+  [[nodiscard]] Result<std::string> signing_request() const;
   bool operator==(const PrivateKey& other) const;
-
- private:
-  std::shared_ptr<EVP_PKEY> key_;
 };
 
 class Certificate {
@@ -71,7 +81,7 @@ inline constexpr std::chrono::days authority_lifetime{3650};
 // Both give the content of a certificate file.
 [[nodiscard]] Result<std::string> self_sign(const std::string& common_name, const PrivateKey& key,
                                             WallClock::time_point now);
-[[nodiscard]] Result<std::string> sign(const Subject& subject, const PrivateKey& key, const Authority& authority,
+[[nodiscard]] Result<std::string> sign(const Subject& subject, const PublicKey& key, const Authority& authority,
                                        WallClock::time_point now);
 
 }  // namespace podstage

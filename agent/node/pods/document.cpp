@@ -71,4 +71,6 @@ bool same_meaning(std::string_view manifest_a, std::string_view manifest_b) {
 
 std::string manifest_uid(std::string_view manifest) { return text_at(read_document(manifest), "/metadata/uid"); }
 
+bool is_being_deleted(const Json& object) { return !text_at(object, "/metadata/deletionTimestamp").empty(); }
+
 }  // namespace podstage

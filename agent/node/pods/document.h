@@ -13,4 +13,7 @@ namespace podstage {
 [[nodiscard]] nlohmann::json value_at(const nlohmann::json& document, const std::string& pointer);
 [[nodiscard]] std::string text_at(const nlohmann::json& document, const std::string& pointer);
 
+// For an object of the API, which stays until its finalizers have gone.
+[[nodiscard]] bool is_being_deleted(const nlohmann::json& object);
+
 }  // namespace podstage

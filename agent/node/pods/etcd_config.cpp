@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "base/yaml/yaml.h"
 #include "config/release/differences.h"
+#include "config/release/program_names.h"
 #include "config/settings/quantities.h"
 #include "node/pods/document.h"
 #include "node/pods/side_files.h"
@@ -41,7 +42,7 @@ std::optional<Strings> as_yaml_list(const std::string& text) {
 }
 
 // By the first of RKE2's rules that fits.
-Json typed_etcd_value(const Argument& argument) {
+Json as_rke2_types(const Argument& argument) {
   const std::string& text = argument.value;
   if (const auto number = parse_integer<std::int64_t>(text.substr(text.starts_with('+') ? 1 : 0))) return *number;
   for (const char* word : {"time", "duration", "interval", "retention"}) {
@@ -51,6 +52,19 @@ Json typed_etcd_value(const Argument& argument) {
   if (const auto items = as_yaml_list(text)) return *items;
   if (const std::string lower = to_lower(text); lower == "true" || lower == "false") return lower == "true";
   return text;
+}
+
+// etcd exits on a value of another type than its field's, and RKE2's rules go by the look of the value.
+Json typed_etcd_value(const ProgramNames& fields, const Argument& argument) {
+  const std::string& text = argument.value;
+  Json value = as_rke2_types(argument);
+  const KnownName* field = fields.find(argument.name);
+  const std::string_view type = field != nullptr ? field->type : "any";
+  if (type == "text" && !value.is_string()) return text;
+  if (type == "list" && !value.is_array()) return split(text, ',');
+  if (const auto flag = parse_go_bool(text); flag && type == "bool") return *flag;
+  if (const auto duration = parse_go_duration(text); duration && type == "duration") return duration->count();
+  return value;
 }
 
 }  // namespace
@@ -65,10 +79,17 @@ std::string etcd_member_name(const NodeConfig& config, const PodFacts& facts) {
 }
 
 Json etcd_initial_values(const NodeConfig& config, const PodFacts& facts) {
-  const std::string url = etcd_urls("https", {config.host.addresses.front()}, 2380);
+  const std::string url = own_peer_url(config);
+  const Roster roster = config.settings.server ? facts.roster.value_or(Roster{}) : Roster{};
+  Strings cluster;
+  for (const EtcdMember& member : roster.others()) {
+    for (const std::string& peer_url : member.peer_urls) cluster.push_back(fmt::format("{}={}", member.name, peer_url));
+  }
+  cluster.push_back(fmt::format("{}={}", etcd_member_name(config, facts), url));
+  const bool is_first = !config.settings.server || roster.members.size() == 1;
   Json values{{"initial-advertise-peer-urls", url},
-              {"initial-cluster", fmt::format("{}={}", etcd_member_name(config, facts), url)},
-              {"initial-cluster-state", config.settings.server ? "existing" : "new"}};
+              {"initial-cluster", join(cluster, ",")},
+              {"initial-cluster-state", is_first ? "new" : "existing"}};
   if (!facts.etcd_has_data) return values;
 
   Json recorded;
@@ -114,8 +135,9 @@ Json etcd_config(const NodeConfig& config, const PodFacts& facts) {
   }
   if (settings.cluster_reset) file["force-new-cluster"] = true;
   file.update(etcd_initial_values(config, facts));
+  const ProgramNames fields = etcd_fields(config.image(Component::etcd));
   for (const Argument& argument : settings.of(Component::etcd).arguments) {
-    file[argument.name] = typed_etcd_value(argument);
+    file[argument.name] = typed_etcd_value(fields, argument);
   }
   return file;
 }

@@ -52,6 +52,20 @@ std::string found_type(const PodFacts& facts, Component component, const std::st
   return exists && !was_created(facts, component, source) ? "Directory" : "DirectoryOrCreate";
 }
 
+// The kubelet rejects a pod with two mounts at one place. The later wins, but a file's own mount feeds FILE_HASH.
+std::vector<Mount> one_for_each_place(const std::vector<Mount>& mounts) {
+  const auto place_of = [](const Mount& mount) { return (fs::path(mount.destination) / "").lexically_normal(); };
+  std::map<fs::path, const Mount*> winners;
+  for (const Mount& mount : mounts) {
+    const Mount*& winner = winners[place_of(mount)];
+    if (winner == nullptr || !winner->name.starts_with("file") || mount.source != winner->destination) winner = &mount;
+  }
+  std::vector<Mount> kept;
+  std::ranges::copy_if(mounts, std::back_inserter(kept),
+                       [&](const Mount& one) { return winners[place_of(one)] == &one; });
+  return kept;
+}
+
 }  // namespace
 
 Strings named_files(const NodeConfig& config, const PodRow& row, const Arguments& arguments, const PodFacts& facts) {
@@ -100,7 +114,7 @@ std::vector<Mount> pod_mounts(const NodeConfig& config, Component component, con
     mounts.push_back({fmt::format("extra-mount-{}", extra.position), extra.source, extra.destination,
                       extra.type.empty() ? found_type(facts, component, extra.source) : extra.type, extra.read_only});
   }
-  return mounts;
+  return one_for_each_place(mounts);
 }
 
 }  // namespace podstage

@@ -121,7 +121,7 @@ void add_apiserver(const NodeConfig& config, ArgumentLists& lists) {
   add_apiserver_prefix(config, lists);
   add_datastore(config, lists);
   extend(lists.defaults, advertise_address(settings));
-  if (settings.egress_selector) {
+  if (settings.egress_mode != EgressMode::disabled) {
     extend(lists.defaults, {{"egress-selector-config-file", egress_file(config.layout()), "egress-selector-mode"},
                             {"enable-aggregator-routing", "true", "egress-selector-mode"}});
   }

@@ -18,14 +18,14 @@ class FileGatherer {
   // Only a regular file counts, unless podstage is `sure_to_create` it.
   Result<> add(const fs::path& path, bool sure_to_create = false) {
     if (facts_.files.contains(path)) return {};
-    const fs::path real = root_ / path;
+    const fs::path real = TRY(root_.guarded(path));
     const auto status = stat_path(real);
     const auto coming = std::ranges::find(about_to_be_written_, path, &ManagedFile::path);
     const bool is_file = status && S_ISREG(status->st_mode);
     if (coming != about_to_be_written_.end() && (!status || coming->rewrite != ManagedFile::Rewrite::never)) {
       facts_.files[path] = coming->content;
     } else if (is_file && ::access(real.c_str(), R_OK) == 0) {
-      facts_.files[path] = TRY(read_file(real));
+      facts_.files[path] = TRY(read_guarded(root_, path)).value_or("");
     } else if (is_file || sure_to_create) {
       facts_.files[path] = "";
       facts_.unread.push_back(path);
@@ -71,7 +71,7 @@ Result<> gather_mounts(const Root& root, const NodeConfig& config, Component com
 }  // namespace
 
 Result<PodFacts> gather_pod_facts(const Root& root, const NodeConfig& config, const ManagedFiles& about_to_be_written) {
-  PodFacts facts{.etcd_has_data = path_exists(root / (config.layout().etcd() / "member/wal"))};
+  PodFacts facts{.etcd_has_data = has_etcd_log(root, config.layout()), .roster = read_roster(root, config.layout())};
   for (const char* folder : {"/etc/ssl/certs", "/etc/pki/tls/certs", "/etc/ca-certificates",
                              "/usr/local/share/ca-certificates", "/usr/share/ca-certificates"}) {
     if (path_exists(root / folder)) facts.ca_directories.emplace_back(folder);

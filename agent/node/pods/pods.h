@@ -1,6 +1,7 @@
 #pragma once
 
 #include "config/host/node_config.h"
+#include "node/etcd/roster.h"
 
 namespace podstage {
 
@@ -15,6 +16,8 @@ struct PodFacts {
   std::vector<fs::path> ca_directories;
   std::map<Component, std::string> manifests;  // Those in pod-manifests now.
   bool etcd_has_data = false;
+  std::optional<Roster> roster;
+  bool has_supervisor = true;  // Not in a generation of podstage 0.1.
   // Mounted files that could not be read, or that podstage has yet to create: FILE_HASH counts them as empty.
   std::vector<fs::path> unread;
   std::map<fs::path, fs::path> saved_copies;  // Each is mounted in place of an operator's file that has changed.

@@ -38,19 +38,29 @@ Json silent_audit_policy() {
   return {{"apiVersion", "audit.k8s.io/v1"}, {"kind", "Policy"}, {"rules", Json::array({{{"level", "None"}}})}};
 }
 
-// RKE2's goes through the supervisor on port 9345, which podstage does not have.
-Json direct_egress() {
+Json egress_selector(const NodeConfig& config, const PodFacts& facts) {
+  Json connection{{"proxyProtocol", "Direct"}};
+  if (facts.has_supervisor && config.settings.egress_mode != EgressMode::disabled) {
+    const fs::path tls = config.layout().tls();
+    const SocketAddress supervisor{config.settings.bind_address.value_or(config.loopback()), supervisor_port};
+    const Json files{{"caBundle", tls / "server-ca.crt"},
+                     {"clientKey", tls / "client-kube-apiserver.key"},
+                     {"clientCert", tls / "client-kube-apiserver.crt"}};
+    connection = {{"proxyProtocol", "HTTPConnect"},
+                  {"transport", {{"tcp", {{"url", "https://" + supervisor.text()}, {"tlsConfig", files}}}}}};
+  }
   return {{"apiVersion", "apiserver.k8s.io/v1beta1"},
           {"kind", "EgressSelectorConfiguration"},
-          {"egressSelections", Json::array({{{"name", "cluster"}, {"connection", {{"proxyProtocol", "Direct"}}}}})}};
+          {"egressSelections", Json::array({{{"name", "cluster"}, {"connection", connection}}})}};
 }
 
 Json cloud_config(const NodeConfig& config, const PodFacts& facts) {
   const Settings& settings = config.settings;
   const std::string& registry = settings.system_default_registry;
-  const std::string repository = fmt::format("{}{}rancher/klipper-lb:", registry, registry.empty() ? "" : "/");
-  std::string image = repository + "v0.4.17";
-  // The tag varies between releases. While nothing runs that image, it is no reason to restart the pod.
+  const std::string repository =
+      fmt::format("{}{}{}:", registry, registry.empty() ? "" : "/", config.release.service_lb.repository);
+  std::string image = repository + config.release.service_lb.tag;
+  // While nothing runs that image, its tag is no reason to restart the pod.
   if (const auto old = facts.files.find(cloud_config_file(config.layout()));
       old != facts.files.end() && !settings.servicelb) {
     const std::string old_image = text_at(read_document(old->second), "/lbImage");
@@ -77,7 +87,7 @@ std::vector<SideFile> side_files(const NodeConfig& config, const PodFacts& facts
          Component::kube_apiserver});
   }
   if (config.is_server()) {
-    files.push_back({{egress_file(layout), pretty_json(direct_egress())}, Component::kube_apiserver});
+    files.push_back({{egress_file(layout), pretty_json(egress_selector(config, facts))}, Component::kube_apiserver});
     files.push_back(
         {{cloud_config_file(layout), pretty_json(cloud_config(config, facts))}, Component::cloud_controller_manager});
   }

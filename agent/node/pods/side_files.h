@@ -1,5 +1,6 @@
 #pragma once
 
+#include "node/etcd/data.h"
 #include "node/pods/pods.h"
 
 // The generated files that static pods read.
@@ -16,8 +17,6 @@ namespace podstage {
   return layout.server() / "etc/cloud-config.yaml";
 }
 [[nodiscard]] inline fs::path encryption_file(const Layout& layout) { return layout.cred() / "encryption-config.json"; }
-[[nodiscard]] inline fs::path etcd_config_file(const Layout& layout) { return layout.etcd() / "config"; }
-[[nodiscard]] inline fs::path etcd_name_file(const Layout& layout) { return layout.etcd() / "name"; }
 
 struct SideFile {
   ManagedFile file;

@@ -29,7 +29,8 @@ Result<std::map<std::string, PortUse>> listeners_on(const std::vector<PortUse>& 
 
 bool belongs_to_the_node(const fs::path& process) {
   const std::string groups = read_file(process / "cgroup").value_or("");
-  return contains(groups, "kubepods") || contains(groups, containerd_unit) || contains(groups, kubelet_unit);
+  const std::array<std::string_view, 5> own{"kubepods", containerd_unit, kubelet_unit, link_unit, supervisor_unit};
+  return std::ranges::any_of(own, [&](std::string_view name) { return contains(groups, name); });
 }
 
 }  // namespace

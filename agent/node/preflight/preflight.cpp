@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "config/host/node_config.h"
+#include "node/etcd/data.h"
 #include "node/pki/credentials.h"
 #include "node/preflight/ports.h"
 #include "node/preflight/rke2.h"
@@ -27,17 +28,16 @@ void check_supervisor_needs(const Root& root, const NodeConfig& config, Refusals
   } else if (settings.datastore == Datastore::other_servers) {
     refuse("disable-etcd", "reaching the other servers' etcd", "name that etcd in datastore-endpoint");
   }
-  const bool is_member = settings.datastore == Datastore::own_etcd
-                             ? has_etcd_data(root, settings.layout)
-                             : path_exists(root / (settings.layout.tls() / "server-ca.key"));
-  if (settings.server && !is_member && settings.datastore != Datastore::other_servers) {
-    refuse("server", "joining a new server to a cluster", "let RKE2 join it, then take it over");
+  if (settings.server && settings.datastore == Datastore::external_etcd &&
+      !path_exists(root / (settings.layout.tls() / "server-ca.key"))) {
+    refuse("server", "joining a cluster that has an external etcd", "let RKE2 join it, then take it over");
   }
   if (settings.of(Component::kube_apiserver).disabled) {
     refuse("disable-apiserver", "a server without an API server", "remove the key");
   }
   if (settings.cluster_reset) {
-    refuse("cluster-reset", "resetting etcd", "remove the key, and restore a backup with etcd's own tools");
+    refusals.push_back({settings.origin("cluster-reset"), "cluster-reset: each start would drop the other servers",
+                        "remove the key, and run `podstage server --cluster-reset` once, from a shell"});
   }
   if (settings.disable_agent) {
     refusals.push_back({settings.origin("disable-agent"), "disable-agent: without a kubelet no static pod can run",
@@ -52,38 +52,22 @@ void check_rke2_units(const Rke2Units& units, Refusals& refusals) {
     const bool active = has_item(units.active, unit);
     refusals.push_back(
         {std::nullopt,
-         fmt::format("{} is {}, and would fight podstage for this node", unit, active ? "active" : "enabled"),
+         fmt::format("{} is {}, but only one of the two programs can run this node", unit,
+                     active ? "active" : "enabled"),
          fmt::format("run `systemctl disable --now {}`; or keep it, and use `podstage preload` beside it", unit)});
   }
 }
 
 Error take_over_refusal(const NodeConfig& config) {
-  const Strings on_servers{
-      "port 9345: no node can join through this server, and stock workers that have no other cannot restart",
-      "the tunnel: this API server dials kubelets, webhooks and pods directly, and needs routes to them",
-      "etcd snapshots and their upload to S3, and etcd's defragmentation at start",
-      "the commands etcd-snapshot, secrets-encrypt, token rotate and certificate rotate-ca",
-      "on the last RKE2 server, the Helm controller: the CNI, DNS and ingress keep running, but never change",
-      "on the last RKE2 server, adding and removing etcd members, and the CIS network policies",
-  };
-  const Strings on_workers{
-      "the local load balancer: the kubelet dials the host in `server` alone, on port 6443",
-      "the tunnel: RKE2 servers lose logs and exec for this node, unless egress-selector-mode is disabled",
-      "certificate renewal: this worker needs `podstage credentials install`, now and every year",
-  };
-  Strings stops = config.is_server() ? on_servers : on_workers;
-  stops.emplace_back("the embedded registry mirror, and the supervisor's metrics");
-  return {
-      Origin{config.layout().data_dir},
-      fmt::format("RKE2 made this folder. If podstage takes it over, these will stop:\n  - {}", join(stops, "\n  - ")),
-      "to go ahead, set `podstage-take-over: true`; to keep RKE2, use `podstage preload` beside it"};
+  return {Origin{config.layout().data_dir}, "RKE2 made this folder, and some things stop if podstage takes it over",
+          "to go ahead, set `podstage-take-over: true`; to keep RKE2, use `podstage preload` beside it"};
 }
 
 // etcd's member keeps its first name for good, so the kubelet's certificate knows the node's last name better.
 Result<> check_node_name(const Root& root, const NodeConfig& config, Refusals& refusals) {
   const Layout& layout = config.layout();
   if (!config.runs(Component::etcd) || !has_etcd_data(root, layout)) return {};
-  const std::string member = TRY(read_if_present(root / (layout.etcd() / "name"))).value_or("");
+  const std::string member = TRY(read_guarded(root, layout.etcd() / "name")).value_or("");
   std::string before = member.substr(0, member.rfind('-'));
   std::string now = config.host.base_name;
   constexpr std::string_view prefix = "system:node:";
@@ -135,7 +119,12 @@ std::vector<PortUse> needed_ports(const NodeConfig& config, std::vector<PortUse>
   if (is_moved(config.settings.kubelet_arguments, {"address", "healthz-bind-address"})) {
     std::erase_if(ports, [](const PortUse& use) { return use.component == "the kubelet"; });
   }
-  if (config.owns_containerd()) ports.push_back({10010, "containerd"});
+  if (config.owns_containerd()) ports.push_back({stream_port, "containerd"});
+  if (config.is_server() && !config.settings.bind_address) ports.push_back({supervisor_port, "the supervisor"});
+  if (config.has_relays()) {
+    for (const std::uint16_t port : {config.api_relay().port, config.settings.relay_port})
+      ports.push_back({port, "the link"});
+  }
   return ports;
 }
 

@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "node/etcd/data.h"
 #include "peers/systemd/units.h"
 
 namespace podstage {
@@ -35,8 +36,8 @@ Result<std::optional<std::string>> installed_rke2_release(const Root& root) {
   // Where the tarball, the RPM and the tarball on a read-only /usr put it.
   for (const char* path : {"/usr/local/bin/rke2", "/usr/bin/rke2", "/opt/rke2/bin/rke2"}) {
     if (!path_exists(root / path)) continue;
-    // "rke2 version v1.34.3+rke2r1 (<commit>)"
-    const Strings lines = split_lines(TRY(run_program({.argv = {root / path, "--version"}})).output);
+    // It prints "rke2 version v1.34.3+rke2r1 (<commit>)", but crashes if its environment is empty.
+    const Strings lines = split_lines(TRY(run_program({{root / path, "--version"}, {{"LANG", "C"}}})).output);
     const Strings words = split(lines.empty() ? "" : lines.front(), ' ');
     if (words.size() >= 3 && words[1] == "version") return std::optional{words[2]};
     return fail_at({path}, "`rke2 --version` names no release", "name it with --release or podstage-release");
@@ -58,7 +59,5 @@ bool has_node_state(const Root& root, const Layout& layout) {
   return has_etcd_data(root, layout) ||
          std::ranges::any_of(signs, [&](const fs::path& path) { return path_exists(root / path); });
 }
-
-bool has_etcd_data(const Root& root, const Layout& layout) { return path_exists(root / (layout.etcd() / "member")); }
 
 }  // namespace podstage

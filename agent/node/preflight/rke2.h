@@ -23,6 +23,5 @@ struct Rke2Units {
 // Whether a supervisor has run on this data folder: RKE2, unless podstage owns it. Archives, a preload,
 // an operator's own CAs and installed worker credentials do not count.
 [[nodiscard]] bool has_node_state(const Root& root, const Layout& layout);
-[[nodiscard]] bool has_etcd_data(const Root& root, const Layout& layout);
 
 }  // namespace podstage

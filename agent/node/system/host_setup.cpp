@@ -56,18 +56,6 @@ std::vector<Sysctl> network_sysctls(const NodeConfig& config) {
   return settings;
 }
 
-// Follows no link, as the tree's owner could plant one.
-Result<> give_tree(const fs::path& path, Owner owner) {
-  struct stat status {};
-  if (::lstat(path.c_str(), &status) != 0) return errno == ENOENT ? Result<>{} : path_failure("inspect", path);
-  if (Owner{status.st_uid, status.st_gid} != owner && ::lchown(path.c_str(), owner.user, owner.group) != 0) {
-    return path_failure("set the owner of", path);
-  }
-  if (!S_ISDIR(status.st_mode)) return {};
-  for (const std::string& name : TRY(list_directory(path))) TRY(give_tree(path / name, owner));
-  return {};
-}
-
 }  // namespace
 
 std::vector<Error> set_up_kernel(const Root& root, const NodeConfig& config) {
@@ -87,10 +75,10 @@ Result<> set_up_folders(const Root& root, const NodeConfig& config) {
   TRY(make_directories(root / layout.pod_manifests(), 0700));
   if (!config.is_server()) return {};
   TRY(make_directories(root / layout.server(), 0700));
-  TRY(make_directories(root / (layout.server() / "manifests"), 0700));
+  TRY(make_directories(root / layout.manifests(), 0700));
   if (!config.runs(Component::etcd)) return {};
-  TRY(make_directories(root / layout.etcd(), 0700));
-  if (const auto owner = config.etcd_owner()) return give_tree(root / layout.etcd() / "", *owner);
+  TRY(make_directories(TRY(root.guarded(layout.etcd())), 0700));
+  if (const auto owner = config.etcd_owner()) return give_tree(root, layout.etcd(), *owner);
   return {};
 }
 

@@ -1,8 +1,8 @@
 #include "peers/containerd/channel.h"
 
 #include <fcntl.h>
-#include <grpc/support/log.h>
 #include <grpcpp/create_channel_posix.h>
+#include <re2/re2.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 
@@ -14,15 +14,6 @@ namespace podstage {
 namespace {
 
 constexpr int largest_message = 16 * mib;
-
-// Once and for good: gRPC would otherwise stop and start its threads with each connection.
-void start_grpc() {
-  static std::once_flag started;
-  std::call_once(started, [] {
-    gpr_set_log_function([](gpr_log_func_args*) {});  // Every failure also comes back as a status.
-    grpc_init();
-  });
-}
 
 // A socket's address holds 108 bytes, so the path goes through a descriptor.
 Result<int> connect_socket(const fs::path& path) {
@@ -69,6 +60,7 @@ constexpr KnownCause registry_causes[] = {
     {"403 Forbidden", ErrorKind::refused},
     {"authorization failed", ErrorKind::refused},
     {"access denied", ErrorKind::refused},
+    {"no basic auth credentials", ErrorKind::refused},
     {"x509:", ErrorKind::tls},
     {"no match for platform", ErrorKind::unsupported},
 };
@@ -82,10 +74,9 @@ KnownCause cause_in(const grpc::Status& status, std::span<const KnownCause> caus
 }  // namespace
 
 CallContext::CallContext(const Channel& channel, std::optional<Duration> limit)
-    : on_stop_(channel.stop, [this] { TryCancel(); }) {
+    : StoppableContext(channel.stop, limit) {
   AddMetadata("containerd-namespace", "k8s.io");
   if (!channel.lease.empty()) AddMetadata("containerd-lease", channel.lease);
-  if (limit) set_deadline(WallClock::now() + *limit);
 }
 
 Result<Channel> Channel::open(const fs::path& socket) {
@@ -101,7 +92,7 @@ Result<Channel> Channel::open(const fs::path& socket) {
 Result<> Channel::check(const grpc::Status& status, std::string_view action) const {
   if (status.ok()) return {};
   if (stop.stop_requested()) return interrupted();
-  const std::string see_log = "look at containerd's log; the next run finishes the job";
+  const std::string see_log = "look at containerd's log; run it again, and it continues where it stopped";
   if (status.error_code() == grpc::DEADLINE_EXCEEDED) {
     return fail(ErrorKind::timed_out, fmt::format("cannot {}: containerd did not answer in time", action), see_log);
   }
@@ -115,8 +106,11 @@ Result<> Channel::check(const grpc::Status& status, std::string_view action) con
 
 Result<> Channel::check_pull(const grpc::Status& status, const std::string& image) const {
   Result<> checked = check(status, "pull " + image);
-  if (!checked && !stop.stop_requested())
-    checked.error().kind = cause_in(status, registry_causes, {.kind = checked.error().kind}).kind;
+  if (checked || stop.stop_requested()) return checked;
+  checked.error().kind = cause_in(status, registry_causes, {.kind = checked.error().kind}).kind;
+  // Each attempt has another local port, and the same fault must read the same.
+  static const RE2 local_end(R"(\S+:\d+->)");
+  RE2::GlobalReplace(&checked.error().problem, local_end, "");
   return checked;
 }
 

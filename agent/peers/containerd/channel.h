@@ -6,8 +6,8 @@
 
 #include <functional>
 
-#include "base/clock.h"
 #include "oci/image.h"
+#include "peers/grpc/call.h"
 #include "types.pb.h"
 
 // What all gRPC calls to containerd share. Private to this folder.
@@ -20,14 +20,10 @@ inline constexpr Duration transfer_timeout = std::chrono::hours(2);
 
 class Channel;
 
-// Gives one call its namespace, lease and deadline, and cancels it when a stop is requested.
-class CallContext : public grpc::ClientContext {
+// Gives one call its namespace and lease.
+class CallContext : public StoppableContext {
  public:
-  // Without a limit the call may last for ever.
   CallContext(const Channel& channel, std::optional<Duration> limit);
-
- private:
-  std::stop_callback<std::function<void()>> on_stop_;
 };
 
 class Channel {

@@ -1,6 +1,7 @@
 #include "peers/containerd/content.h"
 
 #include <fcntl.h>
+#include <re2/re2.h>
 
 #include "base/files.h"
 #include "content.grpc.pb.h"
@@ -20,19 +21,6 @@ StoredBlob stored_blob(const content_api::Blob& blob) {
   return {static_cast<std::uint64_t>(blob.size()), from_wire(blob.labels())};
 }
 
-// In steps, as one fsync of a large file could not be interrupted.
-Result<> sync_blob(const BlobFile& file, const Fd& data, const std::stop_token& stop) {
-  constexpr off_t step = 32 * mib;
-  for (off_t offset = 0; std::cmp_less(offset + step, file.size); offset += step) {
-    if (stop.stop_requested()) return interrupted();
-    if (::sync_file_range(data.get(), offset, step, SYNC_FILE_RANGE_WRITE_AND_WAIT) != 0) {
-      return path_failure("sync", file.path);
-    }
-  }
-  if (::fchmod(data.get(), 0444) != 0 || ::fsync(data.get()) != 0) return path_failure("sync", file.path);
-  return {};
-}
-
 // A hard link in containerd's content store, which goes again unless containerd adopts it.
 class Placement {
  public:
@@ -42,14 +30,15 @@ class Placement {
   ~Placement() { withdraw(); }
 
   // Fails only if the data cannot be synced. A link that cannot be made leaves the blob to be streamed.
-  Result<> offer(const BlobFile& file, const Fd& data, const fs::path& containerd_root, const std::stop_token& stop) {
+  Result<> offer(const BlobFile& file, const Fd& data, const fs::path& containerd_root, Sync sync) {
     if (!path_exists(containerd_root / content_store)) return {};
-    TRY(sync_blob(file, data, stop));
+    if (::fchmod(data.get(), 0444) != 0 || (sync == Sync::first && ::fsync(data.get()) != 0))
+      return path_failure("sync", file.path);
     const fs::path link = blob_path(containerd_root, file.digest);
     TRY(make_directories(link.parent_path()));
     if (::link(file.path.c_str(), link.c_str()) != 0) return {};
     link_ = link;
-    return sync_directory(link.parent_path());
+    return sync == Sync::first ? sync_directory(link.parent_path()) : Result<>{};
   }
 
   void withdraw() {
@@ -83,6 +72,11 @@ Result<> stream_data(grpc::ClientReaderWriter<content_api::Upload, content_api::
 
 }  // namespace
 
+bool has_known_layout(const Containerd& containerd) {
+  static const RE2 tested(R"(^v?(1\.[67]|2\.[0-3])\.)");
+  return RE2::PartialMatch(containerd.version(), tested);
+}
+
 fs::path blob_path(const fs::path& containerd_root, const std::string& digest) {
   return containerd_root / content_store / "blobs/sha256" / hex_of(digest);
 }
@@ -108,6 +102,20 @@ Result<std::optional<StoredBlob>> find_blob(const Containerd& containerd, const 
   return std::optional{stored_blob(reply.blob())};
 }
 
+Result<std::map<std::string, std::uint64_t>> list_downloads(const Containerd& containerd) {
+  const Channel& channel = containerd.channel();
+  content_api::DownloadList reply;
+  TRY(channel.check(channel.call(&content_api::Content::Stub::ListStatuses, {}, &reply),
+                    "list containerd's downloads"));
+  std::map<std::string, std::uint64_t> downloads;
+  for (const auto& download : reply.downloads()) {
+    // A pull calls it "layer-sha256:...".
+    const std::size_t digest = download.name().find("sha256:");
+    if (digest != std::string::npos) downloads[download.name().substr(digest)] = download.offset();
+  }
+  return downloads;
+}
+
 Result<> label_blob(const Containerd& containerd, const std::string& digest, const Labels& labels) {
   if (labels.empty()) return {};  // An empty mask would replace them all.
   const Channel& channel = containerd.channel();
@@ -119,12 +127,18 @@ Result<> label_blob(const Containerd& containerd, const std::string& digest, con
                        fmt::format("label blob {}", digest));
 }
 
+Result<> remove_blob(const Containerd& containerd, const std::string& digest) {
+  const Channel& channel = containerd.channel();
+  const grpc::Status status = channel.call(&content_api::Content::Stub::Delete, named(digest));
+  return is_not_found(status) ? Result<>{} : channel.check(status, fmt::format("remove blob {}", digest));
+}
+
 Result<Ingested> ingest_blob(const Lease& lease, const BlobFile& file, const Labels& labels,
-                             const std::optional<fs::path>& containerd_root) {
+                             const std::optional<fs::path>& containerd_root, Sync sync) {
   const Channel& channel = lease.client().channel();
   const Fd data = TRY(open_file(file.path, O_RDONLY));
   Placement placement;
-  if (containerd_root) TRY(placement.offer(file, data, *containerd_root, channel.stop));
+  if (containerd_root) TRY(placement.offer(file, data, *containerd_root, sync));
 
   content_api::Upload request;
   request.set_name(fmt::format("{}-{}", channel.lease, hex_of(file.digest)));

@@ -89,7 +89,7 @@ Result<> remove_sandbox(const Containerd& containerd, const std::string& id) {
 class ContainerdCri final : public Cri {
  public:
   Result<> ping(const fs::path& socket, const std::stop_token& stop) override {
-    return wait_for_cri(TRY(Containerd::connect(socket, stop, {.timeout = std::chrono::seconds(2)})), {});
+    return wait_for_cri(TRY(Containerd::connect(socket, stop, {.timeout = std::chrono::seconds(10)})), {});
   }
 
   Result<CriPods> list(const fs::path& socket, const std::stop_token& stop) override {
@@ -133,10 +133,18 @@ Cri& containerd_cri() {
   return cri;
 }
 
-Result<> pull_image(const Containerd& containerd, const std::string& name) {
+Result<> pull_image(const Containerd& containerd, const std::string& name, const std::optional<PullLogin>& login) {
   const Channel& channel = containerd.channel();
   runtime::v1::ImagePull request;
   request.mutable_image()->set_name(name);
+  if (login) {
+    auto& sent = *request.mutable_login();
+    sent.set_server(login->server);
+    sent.set_username(login->username);
+    sent.set_password(login->password);
+    sent.set_auth(login->auth);
+    sent.set_identity_token(login->identity_token);
+  }
   return channel.check_pull(
       channel.call(&runtime::v1::ImageService::Stub::PullImage, request, nullptr, transfer_timeout), name);
 }

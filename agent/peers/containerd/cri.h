@@ -57,7 +57,17 @@ class Cri {
 // It connects anew for each call, as containerd may have been restarted since the last.
 [[nodiscard]] Cri& containerd_cri();
 
-// With containerd's mirrors and credentials. Also unpacks it.
-[[nodiscard]] Result<> pull_image(const Containerd& containerd, const std::string& name);
+// For one server, in place of all the credentials in containerd's configuration.
+struct PullLogin {
+  std::string server;  // A URL.
+  std::string username;
+  std::string password;
+  std::string auth;
+  std::string identity_token;
+};
+
+// With containerd's mirrors. Also unpacks it.
+[[nodiscard]] Result<> pull_image(const Containerd& containerd, const std::string& name,
+                                  const std::optional<PullLogin>& login);
 
 }  // namespace podstage

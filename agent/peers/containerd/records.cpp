@@ -24,15 +24,6 @@ Result<ImageRecords> list_records(const Containerd& containerd) {
   return records;
 }
 
-Result<std::optional<ImageRecord>> find_record(const Containerd& containerd, const std::string& name) {
-  const Channel& channel = containerd.channel();
-  images_api::ImageMessage reply;
-  const grpc::Status status = channel.call(&images_api::Images::Stub::Get, named(name), &reply);
-  if (is_not_found(status)) return std::optional<ImageRecord>{};
-  TRY(channel.check(status, fmt::format("look up {}", name)));
-  return std::optional{image_record(reply.image())};
-}
-
 Result<> put_record(const Containerd& containerd, const std::string& name, const ImageRecord& record) {
   const Channel& channel = containerd.channel();
   images_api::ImageMessage request;

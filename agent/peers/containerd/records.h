@@ -13,7 +13,6 @@ struct ImageRecord {
 using ImageRecords = std::map<std::string, ImageRecord>;  // By name.
 
 [[nodiscard]] Result<ImageRecords> list_records(const Containerd& containerd);
-[[nodiscard]] Result<std::optional<ImageRecord>> find_record(const Containerd& containerd, const std::string& name);
 // Creates it, or sets the target and these labels of the one that exists.
 [[nodiscard]] Result<> put_record(const Containerd& containerd, const std::string& name, const ImageRecord& record);
 // Only the keys count. A record that is gone is fine.

@@ -1,7 +1,9 @@
 #include "peers/containerd/snapshots.h"
 
+#include <set>
 #include "base/handle.h"
 #include "diff.grpc.pb.h"
+#include "oci/names.h"
 #include "peers/containerd/channel.h"
 #include "peers/containerd/content.h"
 #include "snapshots.grpc.pb.h"
@@ -21,7 +23,7 @@ Result<fs::path> upper_folder(const snapshots_api::Mounts& prepared) {
       if (option.starts_with(upper)) return option.substr(upper.size());
     }
   }
-  return fail("the snapshot is no overlay");
+  return fail("the snapshot is not an overlay");
 }
 
 Result<> apply_layer(const Lease& lease, const ImageLayer& layer, const snapshots_api::Mounts& prepared,
@@ -40,10 +42,59 @@ Result<> apply_layer(const Lease& lease, const ImageLayer& layer, const snapshot
   return label_blob(lease.client(), layer.descriptor.digest, uncompressed_label(layer));
 }
 
+using SnapshotEntry = snapshots_api::SnapshotList::Entry;
+
+Result<std::vector<SnapshotEntry>> list_snapshots(const Channel& channel, const std::string& snapshotter) {
+  snapshots_api::Snapshot request;
+  request.set_snapshotter(snapshotter);
+  CallContext context(channel, channel.timeout);
+  const auto call = snapshots_api::Snapshots::Stub(channel.connection).List(&context, request);
+  std::vector<SnapshotEntry> entries;
+  for (snapshots_api::SnapshotList reply; call->Read(&reply);) {
+    entries.insert(entries.end(), reply.entries().begin(), reply.entries().end());
+  }
+  TRY(channel.check(call->Finish(), "list containerd's snapshots"));
+  return entries;
+}
+
 }  // namespace
 
+Result<Strings> list_pull_unpacks(const Containerd& containerd, const std::string& snapshotter) {
+  Strings keys;
+  for (const SnapshotEntry& entry : TRY(list_snapshots(containerd.channel(), snapshotter))) {
+    const std::string& key = entry.key();
+    if (key.starts_with("extract-") && !key.starts_with("extract-podstage-")) keys.push_back(key);
+  }
+  return keys;
+}
+
+Result<std::size_t> remove_snapshots(const Containerd& containerd, const std::string& snapshotter,
+                                     const Labels& labels) {
+  const Channel& channel = containerd.channel();
+  std::multimap<std::string, std::string> children;
+  Strings doomed;
+  for (const SnapshotEntry& entry : TRY(list_snapshots(channel, snapshotter))) {
+    children.emplace(entry.parent(), entry.key());
+    if (has_labels(from_wire(entry.labels()), labels)) doomed.push_back(entry.key());
+  }
+  // Each comes once more after its parent, so that going backwards meets every child before its parent.
+  for (std::size_t at = 0; at < doomed.size(); ++at) {
+    for (auto [child, end] = children.equal_range(doomed[at]); child != end; ++child) doomed.push_back(child->second);
+  }
+  std::set<std::string> removed;
+  snapshots_api::Snapshot snapshot;
+  snapshot.set_snapshotter(snapshotter);
+  for (auto key = doomed.rbegin(); key != doomed.rend(); ++key) {
+    if (!removed.insert(*key).second) continue;
+    snapshot.set_key(*key);
+    const grpc::Status status = channel.call(&snapshots_api::Snapshots::Stub::Remove, snapshot);
+    if (!is_not_found(status)) TRY(channel.check(status, fmt::format("remove the snapshot {}", *key)));
+  }
+  return removed.size();
+}
+
 Result<> unpack_layer(const Lease& lease, const std::string& snapshotter, const ImageLayer& layer,
-                      const std::string& parent, const LayerWriter& writer) {
+                      const std::string& parent, UnpackHooks hooks) {
   const Channel& channel = lease.client().channel();
   const std::string action = fmt::format("unpack layer {}", layer.descriptor.digest);
   snapshots_api::Snapshot snapshot;
@@ -62,15 +113,19 @@ Result<> unpack_layer(const Lease& lease, const std::string& snapshotter, const 
                     action));
   ScopeGuard discard([&] { std::ignore = channel.call(&snapshots_api::Snapshots::Stub::Remove, snapshot); });
 
-  if (!writer) {
+  if (!hooks.write) {
+    TRY(hooks.store_blob());
     TRY(apply_layer(lease, layer, prepared, action));
-  } else if (!upper_folder(prepared).and_then(writer)) {
+  } else if (!upper_folder(prepared).and_then(hooks.write)) {
     discard.dismiss();
     TRY(channel.check(channel.call(&snapshots_api::Snapshots::Stub::Remove, snapshot), action));
-    return unpack_layer(lease, snapshotter, layer, parent);
+    hooks.write = {};
+    return unpack_layer(lease, snapshotter, layer, parent, std::move(hooks));
   }
 
   snapshots_api::CommitSnapshot commit;
+  // A snapshotter that gives no folder writes through a mount of its own, or takes a snapshot of the file system.
+  if (const auto folder = upper_folder(prepared)) *commit.mutable_labels() = to_wire(TRY(hooks.before_commit(*folder)));
   commit.set_snapshotter(snapshotter);
   commit.set_name(layer.chain_id);
   commit.set_key(snapshot.key());

@@ -7,6 +7,7 @@ namespace podstage {
 namespace {
 
 constexpr std::chrono::seconds watch_length{600};
+constexpr int page_size = 100;
 constexpr std::size_t largest_event = 16 * mib;
 constexpr std::string_view no_answer = "the Kubernetes API does not answer";
 
@@ -36,7 +37,7 @@ std::string api_message(const HttpResponse& response) {
 HttpRequest KubeClient::request_for(const ApiCall& call) const {
   return {.method = call.method,
           .url = url_ + call.path,
-          .headers = {{"Accept", "application/json"}, {"Content-Type", call.content_type}},
+          .headers = {{"Accept", call.accept}, {"Content-Type", call.content_type}},
           .body = call.body,
           .tls = tls_,
           .timeout = call.timeout};
@@ -54,26 +55,55 @@ Result<Json> KubeClient::get(const std::string& path, const std::stop_token& sto
   return parse_json(response.body, path);
 }
 
+Result<> KubeClient::change(const ApiCall& call, const std::stop_token& stop) const {
+  const HttpResponse response = TRY(send(call, stop));
+  if (response.ok() || response.status == 404 || response.status == 409) return {};
+  return api_refusal("change " + call.path, response);
+}
+
 Result<> KubeClient::require_ready(const std::stop_token& stop) const {
   const HttpResponse response = TRY(send({.path = "/readyz"}, stop));
   if (response.ok()) return {};
   return fail(ErrorKind::unreachable, fmt::format("the Kubernetes API is not ready (HTTP status {})", response.status));
 }
 
-Result<> KubeClient::list_and_watch(const std::string& collection, const std::string& field_selector,
-                                    const OnChange& on_change, const std::stop_token& stop) const {
-  const std::string path = fmt::format("{}?fieldSelector={}", collection, url_encode(field_selector));
-  const HttpResponse listed = TRY(send({.path = path}, stop));
-  if (!listed.ok()) return api_refusal("list " + collection, listed);
-  const std::string version = TRY(decode_json(listed.body, collection, [&](const Json& list) -> Result<std::string> {
-    for (const Json& object : list.at("items")) TRY(on_change(Change::listed, object));
-    return list.at("metadata").at("resourceVersion").get<std::string>();
-  }));
+Result<> KubeClient::watch(const Selection& selection, const OnChange& on_change, const std::stop_token& stop,
+                           const std::function<void()>& on_listed) const {
+  for (;;) {
+    TRY(list_and_watch(selection, on_change, stop, on_listed));
+    TRY(pause_for(std::chrono::seconds(1), stop));  // In case something on the way ends each watch at once.
+  }
+}
+
+Result<> KubeClient::list_and_watch(const Selection& selection, const OnChange& on_change, const std::stop_token& stop,
+                                    const std::function<void()>& on_listed) const {
+  const std::string& collection = selection.collection;
+  const std::string path =
+      fmt::format("{}?labelSelector={}&fieldSelector={}", collection, url_encode(selection.labels),
+                  url_encode(selection.name.empty() ? selection.fields : "metadata.name=" + selection.name));
+  const auto accept = [&](const char* metadata) { return selection.metadata_only ? metadata : "application/json"; };
+  std::string version;
+  std::string next_page;
+  do {
+    const HttpResponse page =
+        TRY(send({.path = fmt::format("{}&limit={}&continue={}", path, page_size, url_encode(next_page)),
+                  .accept = accept(metadata_of_list)},
+                 stop));
+    if (!page.ok()) return api_refusal("list " + collection, page);
+    TRY(decode_json(page.body, collection, [&](const Json& list) -> Result<> {
+      for (const Json& object : list.at("items")) TRY(on_change(Change::listed, object));
+      list.at("metadata").at("resourceVersion").get_to(version);
+      next_page = list.at("metadata").value("continue", "");
+      return {};
+    }));
+  } while (!next_page.empty());
+  on_listed();
 
   // A connection that has died without a word is noticed when the watch should have ended.
   HttpRequest watch = request_for({.path = fmt::format("{}&watch=true&resourceVersion={}&timeoutSeconds={}", path,
                                                        url_encode(version), watch_length.count()),
-                                   .timeout = watch_length + std::chrono::seconds(30)});
+                                   .timeout = watch_length + std::chrono::seconds(30),
+                                   .accept = accept(metadata_of_object)});
   std::string pending;
   Result<> passed_on;
   watch.sink = [&](const HttpResponse&, std::string_view bytes) {

@@ -1,1 +1,1 @@
-sources = files('units.cpp')
+sources = files('unit_files.cpp', 'units.cpp')

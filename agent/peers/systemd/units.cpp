@@ -136,6 +136,15 @@ std::string environment_file(const UnitLaunch& launch) {
   return text;
 }
 
+// A containerd that is stopped while it loads its shims takes the remaining ones for dead, and kills their containers.
+Result<> let_it_finish_starting(const Bus& bus, std::string_view unit, const std::stop_token& stop) {
+  for (const Stopwatch waited; waited.elapsed() < std::chrono::seconds(30);) {
+    if (TRY(state_of(bus, unit)).phase != UnitState::Phase::starting) break;
+    TRY(pause_for(std::chrono::milliseconds(20), stop));
+  }
+  return {};
+}
+
 class HostSystemd final : public Systemd {
  public:
   Result<UnitState> state(std::string_view unit) override { return unit_state(unit); }
@@ -156,6 +165,7 @@ class HostSystemd final : public Systemd {
     TRY(ensure_file(Root{}, {environment_path(launch), environment_file(launch)}));
     if (bears_mark(TRY(state_of(bus, launch.unit)), mark)) return false;
 
+    TRY(let_it_finish_starting(bus, launch.unit, stop));
     // This clears the count of restarts. It fails for a unit that is not loaded, which has none.
     std::ignore = bus.call("ResetFailedUnit", launch.unit);
     TRY(bus.call("RestartUnit", launch.unit, "replace"));
@@ -172,7 +182,9 @@ class HostSystemd final : public Systemd {
 
   Result<> restart(std::string_view unit) override { return TRY(Bus::connect()).call("RestartUnit", unit, "replace"); }
 
-  Strings last_lines(std::string_view unit, std::size_t count) override { return last_journal_lines(unit, count); }
+  Strings last_lines(std::string_view unit, pid_t process, std::size_t count) override {
+    return last_journal_lines(unit, count, process);
+  }
 };
 
 }  // namespace
@@ -219,7 +231,7 @@ Systemd& host_systemd() {
   return systemd;
 }
 
-Strings last_journal_lines(std::string_view unit, std::size_t count) {
+Strings last_journal_lines(std::string_view unit, std::size_t count, pid_t process) {
   sd_journal* opened = nullptr;
   if (sd_journal_open(&opened, SD_JOURNAL_LOCAL_ONLY | SD_JOURNAL_SYSTEM) < 0) return {};
   const Handle<sd_journal, sd_journal_close> journal{opened};
@@ -227,6 +239,11 @@ Strings last_journal_lines(std::string_view unit, std::size_t count) {
   sd_journal_add_match(opened, fmt::format("_SYSTEMD_UNIT={}", unit).c_str(), 0);
   sd_journal_add_disjunction(opened);
   sd_journal_add_match(opened, fmt::format("SYSLOG_IDENTIFIER={}", fs::path(unit).stem()).c_str(), 0);
+  sd_journal_add_conjunction(opened);
+  sd_id128_t boot{};
+  sd_id128_get_boot(&boot);
+  sd_journal_add_match(opened, fmt::format("_BOOT_ID={:02x}", fmt::join(boot.bytes, "")).c_str(), 0);
+  if (process != 0) sd_journal_add_match(opened, fmt::format("_PID={}", process).c_str(), 0);
   sd_journal_seek_tail(opened);
   const auto field = [&](const std::string& name) {
     const void* data = nullptr;

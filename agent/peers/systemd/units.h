@@ -11,6 +11,9 @@ namespace podstage {
 inline constexpr std::string_view containerd_unit = "podstage-containerd.service";
 inline constexpr std::string_view kubelet_unit = "podstage-kubelet.service";
 
+inline constexpr std::string_view link_unit = "podstage-link.service";
+inline constexpr std::string_view supervisor_unit = "podstage-supervisor.service";
+
 struct UnitState {
   // `exited`: the process ended by itself, and the unit has failed or waits to be started again.
   enum class Phase { stopped, starting, running, stopping, exited };
@@ -33,8 +36,9 @@ struct UnitState {
 [[nodiscard]] Result<bool> is_enabled(const Root& root, const std::string& unit);
 // The machine is shutting down, and the unit is enabled, so it will run again.
 [[nodiscard]] Result<bool> resumes_after_boot(std::string_view unit);
-// What the unit's processes wrote last, oldest first. Empty if the journal cannot be read.
-[[nodiscard]] Strings last_journal_lines(std::string_view unit, std::size_t count);
+// What that process of the unit, or by default its newest, wrote last in this boot. Oldest first; empty if the journal
+// cannot be read.
+[[nodiscard]] Strings last_journal_lines(std::string_view unit, std::size_t count, pid_t process = 0);
 
 // How one of podstage's own units is to run.
 struct UnitLaunch {
@@ -57,7 +61,7 @@ class Systemd {
   [[nodiscard]] virtual Result<bool> start(const UnitLaunch& launch, const std::stop_token& stop) = 0;
   // Does not wait, and stops no pod.
   [[nodiscard]] virtual Result<> restart(std::string_view unit) = 0;
-  [[nodiscard]] virtual Strings last_lines(std::string_view unit, std::size_t count) = 0;
+  [[nodiscard]] virtual Strings last_lines(std::string_view unit, pid_t process, std::size_t count) = 0;
 };
 
 [[nodiscard]] Systemd& host_systemd();

@@ -2,6 +2,8 @@
 
 #include "base/crypto.h"
 #include "images/runtime/runtimes.h"
+#include "node/etcd/data.h"
+#include "node/etcd/roster.h"
 #include "reconcile/apply/executor.h"
 #include "reconcile/preview/observe.h"
 
@@ -9,6 +11,11 @@ namespace podstage {
 namespace {
 
 Result<> without_component(const StepResult& result) { return result ? Result<>{} : fail(result.error().error); }
+
+bool moves_member(const Root& root, const NodeConfig& config) {
+  const auto roster = config.runs(Component::etcd) ? read_roster(root, config.layout()) : std::nullopt;
+  return roster && roster->own() != nullptr && !roster->others().empty() && has_moved(config, *roster->own());
+}
 
 void choose(const PassTools& tools, const DesiredNode& node) {
   tools.listener.reached(milestone::NodeChosen{std::make_shared<const DesiredNode>(node)});
@@ -31,10 +38,9 @@ void stage_images(const PassTools& tools, const DesiredNode& node, const StoredS
                  .config = node.config,
                  .registries = node.registries,
                  .needed = needed_images(node.config),
+                 .keep = stored.images_in_use(),
+                 .node_boots = tools.context.mode == RolloutMode::boot,
                  .reporter = tools.listener.images};
-  if (stored.current) {
-    for (const NeededImage& image : needed_images(stored.current->spec.config())) job.keep.push_back(image.reference);
-  }
   tools.stager.begin(std::move(job), tools.context.mode == RolloutMode::files_only ? ContainerdSource::as_needed
                                                                                    : ContainerdSource::unit);
 }
@@ -49,6 +55,7 @@ PassOutcome Change::run() {
 
 Result<PassOutcome> Change::run_plan() {
   const RolloutMode mode = tools_.context.mode;
+  if (node_.config.runs(Component::etcd)) TRY(remember_etcd_data(tools_.root(), node_.config.layout()));
   TRY(prepare());
   for (const Error& warning : node_.warnings) {
     tools_.reporter().notice({Notice::Level::warning, event::config_warning, warning, {}, Notice::Repeat::once});
@@ -58,9 +65,14 @@ Result<PassOutcome> Change::run_plan() {
   if (tools_.sources.service) stored_.state.service = tools_.sources.service;
   // A booting node's pods may wait for objects in the cluster, so those cannot wait for the commit.
   const bool can_go_back = stored_.current && stored_.current->spec.merged.role == node_.config.role;
-  if (mode == RolloutMode::boot) announce(can_go_back ? stored_.current->spec : node_.spec);
+  if (moves_member(tools_.root(), node_.config)) {
+    announce(node_.spec);  // Nor can a new address: etcd works there only once the other members have it.
+  } else if (mode == RolloutMode::boot) {
+    announce(can_go_back ? stored_.current->spec : node_.spec);
+  }
   if (plan_.makes_generation) TRY(begin_trial());
 
+  tools_.listener.reached(milestone::ChangeBegins{});
   std::vector<JudgedFault> faults;
   Executor executor(tools_, node_, baseline_.guarded);
   const StepResult changed = executor.run(plan_.change, [&](const Fault& fault) {
@@ -77,11 +89,15 @@ Result<PassOutcome> Change::run_plan() {
   choose(tools_, node_);  // Some files to watch exist only now.
   if (tools_.context.trigger != Trigger::upkeep || plan_.makes_generation) announce(node_.spec);
   if (!faults.empty()) return keep(faults.front());
-  PassOutcome outcome{.summary = summary(), .fields = {.generation = stored_.state.current}};
+  PassOutcome outcome{.summary = summary(),
+                      .fields = {.generation = stored_.state.current},
+                      .changed = plan_.makes_generation || !plan_.changes.empty()};
   if (plan_.makes_generation)
     tools_.listener.reached(milestone::GenerationApplied{stored_.state.current, outcome.summary});
   if (const auto& waiting = node_.credentials.waiting) {
-    tools_.reporter().notice({Notice::Level::warning, event::waiting, *waiting, {}, Notice::Repeat::once});
+    // A join tells by itself what it waits for.
+    if (!node_.config.can_join() && !node_.config.is_server())
+      tools_.reporter().notice({Notice::Level::warning, event::waiting, *waiting, {}, Notice::Repeat::once});
     outcome.errors = {*waiting};
     if (mode == RolloutMode::boot) outcome.kind = PassOutcome::Kind::needs_credentials;
   } else if (mode == RolloutMode::boot) {
@@ -158,6 +174,7 @@ Result<> Change::commit(bool proven) {
     TRY(store.write(*stored_.current));
   }
   TRY(store.save_files(stored_.current->spec));
+  if (node_.config.runs(Component::etcd)) TRY(remember_etcd_data(tools_.root(), node_.config.layout()));
   state.proven = proven;
   state.held = target_.held;
   TRY(store.write(state));
@@ -180,16 +197,17 @@ std::string Change::summary() const {
   const int number = stored_.state.current;
   if (plan_.makes_generation)
     return fmt::format("generation {} applied in {}: {}", number, took_.text(), stored_.current->reason);
-  if (plan_.changes.empty() || scope_ == Scope::background)
+  if (plan_.changes.empty() || (scope_ == Scope::background && plan_.changes.restarts().empty()))
     return fmt::format("generation {} is in place; nothing has changed", number);
-  return fmt::format("generation {} stays in place; renewed or restored: {}", number, plan_.changes.summary());
+  return fmt::format("renewed or restored {}; the settings are still those of generation {}", plan_.changes.summary(),
+                     number);
 }
 
 PassOutcome Change::keep(const JudgedFault& judged) const {
   const Fault& fault = judged.fault;
   if (fault.source == Fault::Source::other) return failed_pass(PassOutcome::Kind::failed, fault.error);
   const int number = stored_.newest()->number;
-  Error error = explain(fault, plan_.changes);
+  Error error = explain(tools_, node_, fault, plan_.changes);
   error.problem += fmt::format("\n  generation {} is not rolled back: {}", number, judged.verdict.why_not_rolled_back);
   return failed_pass(PassOutcome::Kind::unhealthy, error, {.component = fault.component, .generation = number});
 }
@@ -216,7 +234,7 @@ Result<std::optional<Fault>> Change::restore() {
 }
 
 PassOutcome Change::roll_back(const Fault& fault) {
-  Error error = explain(fault, plan_.changes);
+  Error error = explain(tools_, node_, fault, plan_.changes);
   State& state = stored_.state;
   const JournalFields fields{.component = fault.component, .generation = stored_.trial->number};
   tools_.listener.reached(milestone::RollbackBegins{state.current});

@@ -1,5 +1,6 @@
 #include "reconcile/apply/executor.h"
 
+#include "images/import/unsynced.h"
 #include "images/runtime/runtimes.h"
 #include "node/daemons/kubelet_files.h"
 #include "node/system/host_setup.h"
@@ -27,6 +28,10 @@ struct Executor::Actions {
 
   Result<> operator()(const step::StartImport& /*step*/) const {
     tools.stager.containerd_is_up();
+    // The kubelet must start no pod on layers that a power cut has emptied. They are gone before an image is usable.
+    if (UnsyncedLayers::are_in_doubt(root, layout)) {
+      std::ignore = tools.stager.wait_for_image(node.config.pause_image(), ImageStager::Until::this_pass_ends, stop);
+    }
     return {};
   }
 
@@ -39,6 +44,18 @@ struct Executor::Actions {
     return {};
   }
 
+  Result<> operator()(const step::AwaitTurn& step) const {
+    using enum EtcdSteps::Replaces;
+    if (tools.context.ignores_quorum) return {};
+    tools.turn = TRY(tools.peers.etcd_steps->await_turn(node.config, step.replaces_etcd ? etcd : api_server,
+                                                        tools.reporter(), stop));
+    return {};
+  }
+
+  Result<> operator()(const step::TakeSnapshot& /*step*/) const {
+    return tools.peers.etcd_steps->take_snapshot(node.config, tools.reporter(), stop);
+  }
+
   StepResult operator()(const step::AwaitImage& step) const {
     if (step.when == step::When::if_guarded && guarded.empty()) return {};
     using enum ImageStager::Until;
@@ -47,6 +64,8 @@ struct Executor::Actions {
     if (!present) return tl::unexpected(Fault(present.error(), Fault::Source::image));
     return {};
   }
+
+  Result<> operator()(const step::AwaitAddOns& /*step*/) const { return tools.stager.wait_for_add_ons(stop); }
 
   Result<> operator()(const step::WriteCredentials& /*step*/) const {
     constexpr std::size_t most_named = 4;
@@ -120,7 +139,12 @@ struct Executor::Actions {
     return {};
   }
 
-  Result<> operator()(const step::AwaitPodEnd& step) const { return monitor.await_end(step.pod); }
+  Result<> operator()(const step::EndOldPod& step) const {
+    monitor.end_old(pod_named(step.pod));
+    return {};
+  }
+
+  Result<> operator()(const step::AwaitPodEnd& step) const { return monitor.await_end(step.pod, step.successor); }
 
   StepResult operator()(const step::CheckPod& step) const {
     return applies(step.when, step.pod) ? monitor.check(pod_named(step.pod), step.stable_for) : StepResult{};
@@ -129,7 +153,7 @@ struct Executor::Actions {
   Result<> operator()(const step::AwaitPods& step) const {
     std::vector<const StaticPod*> pods;
     for (const std::string& name : step.pods) pods.push_back(&pod_named(name));
-    return monitor.await(std::move(pods));
+    return monitor.await(pods);
   }
 
   Result<> operator()(const step::AwaitRights& /*step*/) const { return monitor.await_cloud_controller_rights(); }
@@ -162,7 +186,7 @@ StepResult Executor::run(const Steps& steps, const MayGoOn& may_go_on) {
   const Actions actions{tools_, node_, guarded_, monitor_};
   const std::stop_token& stop = tools_.context.stop;
   for (auto step = steps.begin(); step != steps.end(); ++step) {
-    if (!stop.stop_requested()) tools_.listener.reached(milestone::StepBegins{describe(*step)});
+    if (!stop.stop_requested()) tools_.listener.reached(milestone::StepBegins{describe(*step), kind_of(*step)});
     StepResult done = stop.stop_requested() ? interrupted() : actions.run(*step);
     if (!done && stop.stop_requested()) done = StepResult(interrupted());
     if (done || (!stop.stop_requested() && may_go_on && may_go_on(done.error()))) continue;

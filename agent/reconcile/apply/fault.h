@@ -27,4 +27,12 @@ using StepResult = tl::expected<void, Fault>;
   return error;
 }
 
+// The error with what has caused it, and that one's remedy.
+[[nodiscard]] inline Error with_cause(Error error, const std::optional<Error>& cause) {
+  if (!cause) return error;
+  error.problem += "\n  cause: " + describe(Error{cause->origin, cause->problem});
+  error.remedy = cause->remedy;
+  return error;
+}
+
 }  // namespace podstage

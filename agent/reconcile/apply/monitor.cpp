@@ -1,6 +1,8 @@
 #include "reconcile/apply/monitor.h"
 
 #include "base/secrets.h"
+#include "node/etcd/data.h"
+#include "reconcile/health/host_conditions.h"
 
 namespace podstage {
 namespace {
@@ -35,12 +37,14 @@ Result<> Monitor::pause_since(const Moment& began) const {
                                   tools_.context.stop);
 }
 
+std::optional<Error> Monitor::fault_of_host() const { return host_fault(tools_.root(), node_.config, now().wall); }
+
 Health Monitor::health_of(const Daemon& daemon) const {
   return daemon_health(tools_.peers, tools_.root(), node_.config, daemon, tools_.context.stop);
 }
 
 Strings Monitor::last_lines_of(const Daemon& daemon) const {
-  return mask_secrets(tools_.peers.systemd->last_lines(daemon.unit, shown_lines));
+  return mask_secrets(tools_.peers.systemd->last_lines(daemon.unit, /*process=*/0, shown_lines));
 }
 
 Result<Health> Monitor::poll(const std::function<Health()>& look, Duration stable_for, Duration limit) {
@@ -72,7 +76,7 @@ StepResult Monitor::check(const StaticPod& pod, Duration stable_for) {
   const WallClock::time_point changed = started_.contains(pod.name) ? started_[pod.name].wall : now().wall;
   const auto look = [&] {
     const PodView pods = view();
-    remove_stale(pods, pod.name, pod.uid);
+    remove_stale(pods, pod.name, pod.uid, stale_grace);
     Health health = pods.health(pod, pod.uid);
     // After a rollback the pod has an old uid again, and the containers that exited under it then are still listed.
     if (health.phase == Health::Phase::exited && health.container->created < changed)
@@ -88,23 +92,21 @@ StepResult Monitor::check(const StaticPod& pod, Duration stable_for) {
                   health.container ? view().last_lines(*health.container, shown_lines) : Strings{});
 }
 
-Result<> Monitor::await(std::vector<const StaticPod*> pods) {
+Result<> Monitor::await(const std::vector<const StaticPod*>& pods) {
   Strings told;
   for (const Moment began = now();;) {
     const PodView seen = view();
     Strings names;
-    std::erase_if(pods, [&](const StaticPod* pod) {
-      const auto manifest = read_file(tools_.root() / pod->manifest.path);
-      if (!manifest) return true;
-      const std::string uid = manifest_uid(*manifest);
-      if (uid.empty()) return true;  // Written by hand; the kubelet makes up a uid.
-      remove_stale(seen, pod->name, uid);
+    // All of them each time: one that was healthy may have exited while the API server was away.
+    for (const StaticPod* pod : pods) {
+      const std::string uid = manifest_uid(read_file(tools_.root() / pod->manifest.path).value_or(""));
+      if (uid.empty()) continue;  // Moved away, or written by hand; the kubelet then makes up a uid.
+      remove_stale(seen, pod->name, uid, stale_grace);
       const Health health = seen.health(*pod, uid);
       health.healthy() ? note_healthy(pod->name) : note_waiting(seen, *pod, health);
       if (!health.healthy()) names.push_back(pod->name);
-      return health.healthy();
-    });
-    if (pods.empty()) return {};
+    }
+    if (names.empty()) return {};
     if (std::exchange(told, names) != names) tools_.reporter().progress({"waiting for " + join(names, ", ")});
     TRY(pause_since(began));
   }
@@ -122,24 +124,26 @@ Result<> Monitor::await_cloud_controller_rights() {
   }
 }
 
-Result<> Monitor::await_end(const std::string& name) {
+Result<> Monitor::await_end(const std::string& name, const std::string& successor) {
   const auto look = [&] {
     const PodView pods = view();
     if (!pods.listed()) return Health{.detail = pods.listed().error().problem};
-    remove_stale(pods, name, "");
-    return Health{pods.stale_sandboxes(name, "").empty() ? Health::Phase::exited : Health::Phase::running,
+    remove_stale(pods, name, successor, stale_grace);
+    return Health{pods.stale_sandboxes(name, successor).empty() ? Health::Phase::exited : Health::Phase::running,
                   "it still runs"};
   };
   const Health health = TRY(poll(look, {}, daemon_limit));
   if (health.phase == Health::Phase::exited) return {};
   return fail(ErrorKind::timed_out,
-              fmt::format("{} was not seen to end within {}: {}", name, format_duration(daemon_limit), health.detail),
+              fmt::format("{} has not stopped within {}: {}", name, format_duration(daemon_limit), health.detail),
               "look at containerd's log, then reload");
 }
 
-void Monitor::remove_stale(const PodView& pods, const std::string& name, const std::string& uid) {
+void Monitor::end_old(const StaticPod& pod) { remove_stale(view(), pod.name, pod.uid, {}); }
+
+void Monitor::remove_stale(const PodView& pods, const std::string& name, const std::string& uid, Duration grace) {
   for (const Sandbox& sandbox : pods.stale_sandboxes(name, uid)) {
-    if (since(stale_since_.try_emplace(sandbox.id, now()).first->second) < stale_grace) continue;
+    if (since(stale_since_.try_emplace(sandbox.id, now()).first->second) < grace) continue;
     const auto removed =
         tools_.peers.cri.remove(tools_.root() / node_.config.runtime_socket(), sandbox.id, tools_.context.stop);
     tools_.reporter().debug(removed ? fmt::format("removed the old sandbox of {}", name) : describe(removed.error()));
@@ -147,6 +151,8 @@ void Monitor::remove_stale(const PodView& pods, const std::string& name, const s
 }
 
 void Monitor::note_healthy(const std::string& name) {
+  // A first boot may wait for another pod for ever, while the cluster is in use. The commit tries again.
+  if (name == name_of(Component::etcd)) std::ignore = remember_etcd_data(tools_.root(), node_.config.layout());
   const auto started = started_.extract(name);
   if (started.empty()) return;
   tools_.reporter().info(event::pod_healthy,
@@ -159,22 +165,30 @@ void Monitor::note_waiting(const PodView& pods, const StaticPod& pod, const Heal
   const Reporter& reporter = tools_.reporter();
   const std::string& name = pod.name;
   const auto started = started_.find(name);
-  if (health.phase == Health::Phase::exited && health.container->created > created_.wall) {
+  // One from the future is of a boot before the clock was set back.
+  if (health.phase == Health::Phase::exited && health.container->created > created_.wall &&
+      health.container->created <= now().wall) {
     // After a reboot the kubelet starts all pods at once, and those that came before their dependency exit.
     const bool too_early = started == started_.end() && since(created_) < daemon_limit;
     if (too_early && dependency_of(node_.pods, pod) != nullptr) return;
     if (!said_.insert("exit of " + name).second) return;
     const Error error{.problem = fmt::format("{} failed: {}", name, health.detail),
-                      .remedy = "correct the cause, and podstage goes on by itself; `podstage doctor` may tell more"};
-    return reporter.warning(event::pod_unhealthy,
-                            with_last_lines(error, pods.last_lines(*health.container, shown_lines)),
-                            {.component = name});
+                      .remedy = "correct the cause, and podstage continues by itself; `podstage doctor` may show more"};
+    return reporter.warning(
+        event::pod_unhealthy,
+        with_cause(with_last_lines(error, pods.last_lines(*health.container, shown_lines)), fault_of_host()),
+        {.component = name});
   }
   if (since(started != started_.end() ? started->second : created_) < worth_mentioning) return;
   if (!said_.insert("wait for " + name).second) return;
+  if (const auto cause = fault_of_host()) {
+    const Error error = with_cause({.problem = fmt::format("waiting for {}: {}", name, health.detail)}, cause);
+    if (said_.insert(cause->problem).second) reporter.warning(event::waiting, error, {.component = name});
+    return;
+  }
   for (const Daemon& daemon : node_.spec.daemons) {
     const Health below = health_of(daemon);
-    if (below.healthy()) continue;
+    if (below.healthy() || daemon.unit == supervisor_unit) continue;
     const Error error{.problem = fmt::format("waiting for {}: {}", daemon.name, below.detail),
                       .remedy = fmt::format("see `journalctl -u {}`", daemon.unit)};
     if (said_.insert("wait for " + daemon.name).second) {

@@ -19,6 +19,7 @@ struct PassContext {
   Trigger trigger = Trigger::request;
   RolloutMode mode = RolloutMode::files_only;
   std::stop_token stop;
+  bool ignores_quorum = false;
 };
 
 // What a pass tells while it runs.
@@ -28,8 +29,11 @@ namespace milestone {
 struct NodeChosen {
   std::shared_ptr<const DesiredNode> node;
 };
+// From here on, the pass may restart programs, and tells by itself if they fail.
+struct ChangeBegins {};
 struct StepBegins {
   std::string text;
+  std::string_view kind;
 };
 struct RollbackBegins {
   int generation = 0;  // The one to go back to.
@@ -49,8 +53,9 @@ struct ImagePassEnded {
 
 }  // namespace milestone
 
-using Milestone = std::variant<milestone::NodeChosen, milestone::StepBegins, milestone::RollbackBegins,
-                               milestone::GenerationApplied, milestone::InForce, milestone::ImagePassEnded>;
+using Milestone =
+    std::variant<milestone::NodeChosen, milestone::ChangeBegins, milestone::StepBegins, milestone::RollbackBegins,
+                 milestone::GenerationApplied, milestone::InForce, milestone::ImagePassEnded>;
 
 // Where those values go. Each is called from the pass's thread or the stager's, and calls nothing of theirs.
 struct PassListener {
@@ -66,6 +71,7 @@ struct PassTools {
   const PassListener& listener;
   ImageStager& stager;
   PassContext context;
+  EtcdSteps::Turn& turn;  // Kept through a rollback too.
 
   [[nodiscard]] const Root& root() const { return sources.root; }
   [[nodiscard]] const Reporter& reporter() const { return listener.pass; }
@@ -74,7 +80,7 @@ struct PassTools {
 struct PassOutcome {
   enum class Kind {
     done,
-    needs_credentials,  // All is ready but a worker's kubelet and pods.
+    needs_credentials,  // All is ready but the kubelet and the pods of a node that has yet to join.
     nothing_applied,    // There is no generation to go on with.
     invalid,
     held,  // These very settings were rolled back before.
@@ -89,6 +95,7 @@ struct PassOutcome {
   std::string summary;        // A line for the operator, if it has succeeded.
   std::vector<Error> errors;  // The first is the main one.
   JournalFields fields;
+  bool changed = false;
 
   [[nodiscard]] bool succeeded() const { return kind == Kind::done || kind == Kind::needs_credentials; }
   [[nodiscard]] Result<std::string> result() const {

@@ -1,7 +1,9 @@
 #include "reconcile/apply/reconciler.h"
 
 #include "reconcile/apply/change.h"
+#include "reconcile/inputs/file_review.h"
 #include "reconcile/preview/admission.h"
+#include "reconcile/preview/takeover.h"
 
 namespace podstage {
 
@@ -17,7 +19,7 @@ Reconciler::Reconciler(InputSources sources, const Peers& peers, PassListener li
 PassOutcome Reconciler::apply_files(const PassContext& context) {
   auto target = target_from_files(sources_, peers_.clock.wall_time());
   if (!target) return failed_pass(PassOutcome::Kind::invalid, target.error());
-  for (const auto& [severity, error] : target->source->inputs.diagnostics) {
+  for (const auto& [severity, error] : review_files(target->source->inputs)) {
     const bool is_note = severity == Severity::note;
     listener_.pass.notice({is_note ? Notice::Level::info : Notice::Level::warning,
                            is_note ? event::none : event::config_warning,
@@ -59,13 +61,26 @@ PassOutcome Reconciler::add_new_runtimes(const PassContext& context) {
 }
 
 PassOutcome Reconciler::run(Target target, const PassContext& context) {
+  if (const Strings lost = lost_by_takeover(target.node.config);
+      !lost.empty() && is_rke2s_node(sources_.root, target.stored, target.node.config)) {
+    listener_.pass.notice(
+        {Notice::Level::warning,
+         event::none,
+         {.problem = "if podstage takes this node over from RKE2, these will stop:\n  - " + join(lost, "\n  - ")},
+         {},
+         Notice::Repeat::once});
+  }
   // A running node's certificates are renewed even if, say, an RKE2 unit has been enabled meanwhile.
   if (context.trigger != Trigger::upkeep) {
     auto reasons = refusals(sources_.root, target.stored, target.node);
     if (!reasons) return failed_pass(PassOutcome::Kind::failed, reasons.error());
     if (!reasons->empty()) return {.kind = PassOutcome::Kind::refused, .errors = std::move(*reasons)};
   }
-  const PassTools tools{sources_, peers_, listener_, stager_, context};
+  if (const auto whole = check_etcd_data(sources_.root, target.stored, target.node.config); !whole) {
+    return failed_pass(PassOutcome::Kind::refused, whole.error());
+  }
+  EtcdSteps::Turn turn;
+  const PassTools tools{sources_, peers_, listener_, stager_, context, turn};
   PassOutcome outcome = Change(tools, std::move(target)).run();
 
   // The service goes on keeping images up, and those must be the images of what runs.

@@ -30,4 +30,7 @@ class Reconciler {
   ImageStager stager_;
 };
 
+// One of the reconciler's passes, with its arguments.
+using Pass = std::function<PassOutcome(Reconciler&, const PassContext&)>;
+
 }  // namespace podstage

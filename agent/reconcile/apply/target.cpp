@@ -76,7 +76,8 @@ Result<std::optional<Target>> target_with_new_runtimes(const InputSources& sourc
   NodeSpec spec = target.stored.current->spec;
   const auto containerd = std::ranges::find(spec.daemons, containerd_unit, &Daemon::unit);
   if (containerd == spec.daemons.end()) return std::nullopt;
-  const Strings added = TRY(add_container_runtimes(*containerd, find_container_runtimes(sources.root, spec.config())));
+  const Strings added = TRY(
+      add_container_runtimes(*containerd, find_container_runtimes(sources.root, config_with_secrets(sources, spec))));
   if (added.empty()) return std::nullopt;
   target.reason = "new container runtime: " + join(added, ", ");
   return with_spec(std::move(target), sources, spec, now);

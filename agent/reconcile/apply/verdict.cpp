@@ -1,6 +1,7 @@
 #include "reconcile/apply/verdict.h"
 
 #include "reconcile/health/health.h"
+#include "reconcile/health/host_conditions.h"
 #include "reconcile/preview/admission.h"
 
 namespace podstage {
@@ -33,7 +34,7 @@ std::string excuse_for(const PassTools& tools, const DesiredNode& node, const Ba
   // An API server that was told a wrong etcd address fails too, but then etcd itself is fine.
   const StaticPod& pod = *std::ranges::find(node.pods.pods, fault.component, &StaticPod::name);
   if (PodView(tools.peers, tools.root(), node.config, tools.context.stop).dependency_serves(node.pods, pod)) return {};
-  return fmt::format("{}, which it needs, does not serve", dependency_of(node.pods, pod)->name);
+  return fmt::format("{}, which it needs, is not working", dependency_of(node.pods, pod)->name);
 }
 
 }  // namespace
@@ -76,7 +77,7 @@ Verdict judge(const PassTools& tools, const DesiredNode& node, const StoredState
   using enum Verdict::Kind;
   // Other pods do not need this one's manifest, but they do need the files, the images and the daemons.
   const Verdict::Kind otherwise = fault.source == Fault::Source::pod ? go_on : stop;
-  if (!stored.trial || !stored.current) return {otherwise, "no earlier generation would make a difference"};
+  if (!stored.trial || !stored.current) return {otherwise, "going back to an earlier generation would not help"};
   if (std::string excuse = excuse_for(tools, node, baseline, fault); !excuse.empty())
     return {otherwise, std::move(excuse)};
   if (const auto barrier =
@@ -86,9 +87,11 @@ Verdict judge(const PassTools& tools, const DesiredNode& node, const StoredState
   return {roll_back};
 }
 
-Error explain(const Fault& fault, const Changes& changes) {
+Error explain(const PassTools& tools, const DesiredNode& node, const Fault& fault, const Changes& changes) {
   Error error = with_last_lines(fault.error, fault.last_lines);
   if (fault.component.empty()) return error;
+  if (const auto cause = host_fault(tools.root(), node.config, tools.peers.clock.wall_time()))
+    return with_cause(error, cause);
   const ComponentChange* change = changes.find(fault.component);
   error.remedy = "correct the cause, then reload";
   Strings texts;

@@ -31,7 +31,8 @@ struct Verdict {
 [[nodiscard]] Verdict judge(const PassTools& tools, const DesiredNode& node, const StoredState& stored,
                             const Baseline& baseline, const Fault& fault);
 
-// The fault with its last lines, and with the setting or file to blame.
-[[nodiscard]] Error explain(const Fault& fault, const Changes& changes);
+// The fault with its last lines, and with what is to blame: the machine, or else a setting or a file.
+[[nodiscard]] Error explain(const PassTools& tools, const DesiredNode& node, const Fault& fault,
+                            const Changes& changes);
 
 }  // namespace podstage

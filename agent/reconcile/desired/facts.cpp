@@ -1,4 +1,5 @@
 #include "reconcile/desired/facts.h"
+#include "node/daemons/helpers.h"
 
 namespace podstage {
 namespace {
@@ -26,6 +27,7 @@ Result<NodeFacts> gather_facts(const InputSources& sources, const NodeSpec& spec
   // containerd's part of that file is in the spec. A broken one must not keep the last good generation down.
   facts.registries = check_registries(sources.root, facts.config.settings.private_registry).registries;
   facts = TRY(with_credentials_and_pods(sources.root, std::move(facts), now));
+  facts.pods.has_supervisor = spec.daemon(supervisor_name) != nullptr;
   if (spec.mounted_files) TRY(use_recorded_files(sources.root, facts.config, *spec.mounted_files, facts.pods));
   return facts;
 }

@@ -1,24 +1,40 @@
 #include "reconcile/health/health.h"
 
 #include <fcntl.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 
 #include "base/net/http.h"
 #include "base/secrets.h"
+#include "node/daemons/helpers.h"
 #include "node/daemons/kubelet_files.h"
 #include "node/pki/api_access.h"
 
 namespace podstage {
 namespace {
 
-constexpr std::chrono::seconds probe_timeout{2};
+// A busy machine needs seconds for an answer. The kubelet waits 15.
+constexpr std::chrono::seconds probe_timeout{10};
+
+// etcd gives a reason, and the others list their checks.
+std::string reason_in(const std::string& body) {
+  static const RE2 reason(R"re("reason":"([\w :.-]{1,80})"|\[-\]([\w/-]{1,80} failed))re");
+  Strings reasons;
+  std::string of_etcd;
+  std::string check;
+  for (re2::StringPiece rest(body); RE2::FindAndConsume(&rest, reason, &of_etcd, &check);)
+    reasons.push_back(of_etcd + check);
+  return reasons.empty() ? "" : fmt::format(" ({})", abridged(reasons));
+}
 
 Result<> probe(Http& endpoints, HttpRequest request, const std::stop_token& stop) {
   request.timeout = probe_timeout;
   request.tls.verify = false;  // As the kubelet's probes: it is loopback, and some pods sign for themselves.
   const HttpResponse response = TRY(endpoints.send(request, stop));
-  if (!response.ok()) return fail(ErrorKind::refused, fmt::format("{} answers {}", request.url, response.status));
+  if (!response.ok())
+    return fail(ErrorKind::refused,
+                fmt::format("{} answers {}{}", request.url, response.status, reason_in(response.body)));
   return {};
 }
 
@@ -78,10 +94,15 @@ std::vector<Sandbox> PodView::stale_sandboxes(const std::string& name, const std
 
 Health PodView::health(const StaticPod& pod, const std::string& uid) const {
   if (!listed_) return {.detail = "containerd does not answer", .failure = listed_.error().kind};
-  const auto newest = std::ranges::find_if(listed_->containers, [&](const Container& container) {
-    return container.pod_uid == uid && container.name == pod.name;
-  });
-  if (newest == listed_->containers.end()) return {.detail = "the kubelet has not started it"};
+  // By their count, as the clock may have been set back since the one before.
+  const Container* newest = nullptr;
+  const auto rank = [](const Container& one) { return std::pair{one.state == Container::State::running, one.attempt}; };
+  for (const Container& container : listed_->containers) {
+    if (container.pod_uid != uid || container.name != pod.name) continue;
+    if (newest == nullptr || rank(container) > rank(*newest)) newest = &container;
+  }
+  if (newest == nullptr) return {.detail = "the kubelet has not started it"};
+
   Health health{.detail = "its container is being created"};
   if (newest->state == Container::State::exited) {
     const ContainerStatus status = peers_.cri.status(socket_, newest->id, stop_).value_or(ContainerStatus{});
@@ -120,25 +141,35 @@ Strings last_log_lines(const fs::path& log, std::size_t count) {
 bool PodView::dependency_serves(const StaticPods& pods, const StaticPod& pod) const {
   const StaticPod* dependency = dependency_of(pods, pod);
   if (dependency == nullptr) return true;
-  // Without its query, etcd's endpoint makes a read that needs a quorum.
-  return ask(dependency->health_url.substr(0, dependency->health_url.find('?'))).has_value();
+  return ask(dependency->component == Component::etcd ? quorum_url(*dependency) : dependency->health_url).has_value();
 }
+
+std::string quorum_url(const StaticPod& etcd) { return etcd.health_url.substr(0, etcd.health_url.find('?')); }
 
 const StaticPod* dependency_of(const StaticPods& pods, const StaticPod& pod) {
   if (pod.component == Component::etcd) return nullptr;
   return pods.find(pod.component == Component::kube_apiserver ? Component::etcd : Component::kube_apiserver);
 }
 
+Health answer_of(const Peers& peers, const Root& root, const NodeConfig& config, const Daemon& daemon,
+                 const std::stop_token& stop) {
+  if (is_helper(daemon.name))
+    return running_and(ask_helper(peers.endpoints, root, daemon.name, stop).map([](auto&&) {}));
+  return running_and(daemon.unit == kubelet_unit ? ask_kubelet(peers.endpoints, kubelet_ports(root, daemon), stop)
+                                                 : peers.cri.ping(root / config.runtime_socket(), stop));
+}
+
 Health daemon_health(const Peers& peers, const Root& root, const NodeConfig& config, const Daemon& daemon,
                      const std::stop_token& stop) {
   const auto unit = peers.systemd->state(daemon.unit);
   if (!unit) return {.detail = unit.error().problem, .failure = unit.error().kind};
+  Health health{.detail = "its unit is " + unit->text()};
+  if (unit->phase == UnitState::Phase::running) health = answer_of(peers, root, config, daemon, stop);
   if (unit->phase == UnitState::Phase::exited) {
-    return {.phase = Health::Phase::exited, .detail = fmt::format("it exited ({})", unit->last_exit)};
+    health = {.phase = Health::Phase::exited, .detail = fmt::format("it exited ({})", unit->last_exit)};
   }
-  if (unit->phase != UnitState::Phase::running) return {.detail = "its unit is " + unit->text()};
-  return running_and(daemon.unit == kubelet_unit ? ask_kubelet(peers.endpoints, kubelet_ports(root, daemon), stop)
-                                                 : peers.cri.ping(root / config.runtime_socket(), stop));
+  health.unit = *unit;
+  return health;
 }
 
 Result<> check_cloud_controller_rights(const Peers& peers, const Root& root, const NodeConfig& config,

@@ -15,6 +15,8 @@ struct Health {
   std::optional<Container> container;  // A pod's newest.
   std::optional<ErrorKind> failure;    // Of the request that got no good answer, if there was one.
 
+  UnitState unit;  // A daemon's.
+
   [[nodiscard]] bool healthy() const { return phase == Phase::healthy; }
 };
 
@@ -34,12 +36,13 @@ class PodView {
   // Whether what the pod builds on serves: etcd with a quorum for the API server, the API server for the others.
   [[nodiscard]] bool dependency_serves(const StaticPods& pods, const StaticPod& pod) const;
 
+  // One of a pod's endpoints.
+  [[nodiscard]] Result<> ask(const std::string& url) const;
+
   // Or why containerd did not tell.
   [[nodiscard]] const Result<CriPods>& listed() const { return listed_; }
 
  private:
-  [[nodiscard]] Result<> ask(const std::string& url) const;
-
   Peers peers_;
   Root root_;
   const NodeConfig& config_;
@@ -51,10 +54,16 @@ class PodView {
 // What a container wrote last, from its CRI log file, without secrets.
 [[nodiscard]] Strings last_log_lines(const fs::path& log, std::size_t count);
 
+// etcd's endpoint for a read that needs a quorum, and that fails while there is an alarm.
+[[nodiscard]] std::string quorum_url(const StaticPod& etcd);
+
 // The pod that must be healthy before this one is of any use; null if this node runs none.
 [[nodiscard]] const StaticPod* dependency_of(const StaticPods& pods, const StaticPod& pod);
 
-// Of containerd's or the kubelet's unit; only where `peers` has a systemd.
+// Whether containerd or the kubelet answers, whoever has started it.
+[[nodiscard]] Health answer_of(const Peers& peers, const Root& root, const NodeConfig& config, const Daemon& daemon,
+                               const std::stop_token& stop);
+// The same for podstage's unit; only where `peers` has a systemd.
 [[nodiscard]] Health daemon_health(const Peers& peers, const Root& root, const NodeConfig& config, const Daemon& daemon,
                                    const std::stop_token& stop = {});
 

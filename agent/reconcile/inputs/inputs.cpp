@@ -1,10 +1,12 @@
 #include "reconcile/inputs/inputs.h"
 
+#include "node/daemons/kubelet_review.h"
 #include "node/pki/worker.h"
 #include "node/preflight/rke2.h"
 #include "peers/systemd/units.h"
 #include "reconcile/inputs/release_choice.h"
 #include "reconcile/inputs/service_environment.h"
+#include "reconcile/inputs/stock_worker.h"
 
 namespace podstage {
 namespace {
@@ -39,17 +41,18 @@ ConfigSources sources_of(const InputSources& request, const ServiceRecord& servi
 void read_settings(const InputSources& request, Inputs& inputs) {
   const Role role = choose_role(request, inputs.stored);
   const ServiceRecord service = service_of(request, inputs.stored, role);
-  inputs.service_environment = overlay(service.environment, read_environment_files(request.root, role));
-  ConfigSources sources = sources_of(request, service, inputs.service_environment);
+  inputs.config.environment = overlay(service.environment, read_environment_files(request.root, role));
+  ConfigSources sources = sources_of(request, service, inputs.config.environment);
   inputs.merged = read_config(request.root, role, sources);
   Interpretation read = interpret(inputs.merged);
   if (role == Role::agent) {
-    const auto cluster = read_cluster_settings(request.root, read.settings.layout);
-    if (!cluster) {
-      read.diagnostics.push_back({.error = cluster.error()});
-    } else if (!cluster->empty()) {
-      sources.cluster = *cluster;
-      sources.cluster_file = installed_credentials_path(read.settings.layout);
+    const Layout layout = read.settings.layout;
+    const auto cluster = read_cluster_settings(request.root, layout);
+    if (!cluster) read.diagnostics.push_back({.error = cluster.error()});
+    const bool is_installed = !cluster || !cluster->empty();
+    sources.cluster = is_installed ? cluster.value_or(KeyValues{}) : settings_left_by_rke2(request.root, layout);
+    sources.cluster_file = is_installed ? installed_credentials_path(layout) : layout.agent();
+    if (!sources.cluster.empty()) {
       inputs.merged = read_config(request.root, role, sources);
       read = interpret(inputs.merged);
     }
@@ -57,12 +60,13 @@ void read_settings(const InputSources& request, Inputs& inputs) {
   inputs.diagnostics = std::move(read.diagnostics);
   inputs.config.role = role;
   inputs.config.settings = std::move(read.settings);
-  inputs.config.proxies = proxy_variables(inputs.service_environment);
+  inputs.config.proxies = proxy_variables(inputs.config.environment);
+  inputs.config.kubelet_limits = kubelet_limits(request.root, inputs.config);
 }
 
 Result<HostFacts> find_host(const InputSources& request, const Inputs& inputs) {
   HostQuery query{.may_use_network = request.may_use_network,
-                  .environment = overlay(inputs.service_environment, request.environment)};
+                  .environment = overlay(inputs.config.environment, request.environment)};
   // A name that came from the node-name key says nothing about the host once that key is removed.
   const Generation* newest = inputs.stored.newest();
   if (newest != nullptr && newest->spec.config().settings.node_name_from_metadata &&
@@ -118,11 +122,12 @@ NodeConfig config_with_secrets(const InputSources& request, const NodeSpec& spec
   NodeSpec complete = spec;
   complete.merged = with_secrets(spec.merged, files.merged);
   NodeConfig config = complete.config();
+  config.environment = files.config.environment;
+  config.kubelet_limits = files.config.kubelet_limits;
   // The file that cannot be read may be the one that sets a token.
   if (const auto readable = require_no_errors(files.merged.diagnostics); !readable) {
     for (Token* token : {&config.settings.token, &config.settings.agent_token}) {
-      if (token->text.empty() && token->file.empty())
-        token->unknown = in_context("cannot tell the token", readable).error();
+      if (!token->is_set()) token->unknown = in_context("cannot read the token setting", readable).error();
     }
   }
   return config;
@@ -131,8 +136,8 @@ NodeConfig config_with_secrets(const InputSources& request, const NodeSpec& spec
 std::vector<fs::path> input_paths(const InputSources& request, const Inputs& inputs) {
   const NodeConfig& config = inputs.config;
   const fs::path main_file =
-      config_path(sources_of(request, service_of(request, inputs.stored, config.role), inputs.service_environment));
-  std::vector<fs::path> paths = environment_files(config.role);
+      config_path(sources_of(request, service_of(request, inputs.stored, config.role), inputs.config.environment));
+  std::vector<fs::path> paths = environment_paths(request.root, config.role);
   paths.insert(paths.end(), {main_file, main_file.native() + ".d", config.settings.private_registry,
                              config.settings.token.file, config.settings.agent_token.file});
   for (const char* name : {"config.toml.d", "config-v3.toml.d", "config.toml.tmpl", "config-v3.toml.tmpl"}) {

@@ -24,7 +24,6 @@ struct Inputs {
   Diagnostics diagnostics;
   NodeConfig config;
   std::string release_source;
-  Environment service_environment;  // As the unit has it, whoever asks.
 };
 
 // The same in a shell as in the service. Faults of the configuration are in `diagnostics`, with defaults standing in;

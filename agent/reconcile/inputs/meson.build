@@ -1,1 +1,7 @@
-sources = files('inputs.cpp', 'release_choice.cpp', 'service_environment.cpp')
+sources = files(
+  'file_review.cpp',
+  'inputs.cpp',
+  'release_choice.cpp',
+  'service_environment.cpp',
+  'stock_worker.cpp',
+)

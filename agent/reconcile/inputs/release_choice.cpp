@@ -2,6 +2,7 @@
 
 #include "images/preload/inventory.h"
 #include "images/runtime/runtimes.h"
+#include "node/etcd/data.h"
 #include "node/preflight/rke2.h"
 
 namespace podstage {

@@ -4,6 +4,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "peers/systemd/unit_files.h"
 
 namespace podstage {
 namespace {
@@ -41,9 +42,34 @@ bool is_variable_name(std::string_view name) {
 }
 
 bool matters_to_podstage(const std::string& name) {
-  constexpr std::array prefixes{"RKE2_", "RKE_", "CONTAINERD_", "CATTLE_", "AWS_EC2_METADATA_"};
+  constexpr std::array prefixes{"RKE2_", "RKE_", "CONTAINERD_", "CATTLE_", "AWS_", "AZURE_", "GOOGLE_", "SSL_CERT_"};
   return contains(to_lower(name), "proxy") ||
          std::ranges::any_of(prefixes, [&](const char* prefix) { return name.starts_with(prefix); });
+}
+
+Strings units_of(Role role) {
+  return {fmt::format("rke2-{}.service", name_of(role)), fmt::format("podstage-{}.service", name_of(role))};
+}
+
+UnitEnvironment read_units(const Root& root, Role role) {
+  const std::string rke2 = fmt::format("rke2-{}", name_of(role));
+  const std::string own = fmt::format("podstage-{}", name_of(role));
+  // What the two units name as they are shipped. RKE2's files count also once RKE2 is removed.
+  const std::array<std::vector<fs::path>, 2> shipped{{
+      {"/etc/default/" + rke2, "/etc/sysconfig/" + rke2, "/usr/lib/systemd/system/" + rke2 + ".env",
+       "/usr/local/lib/systemd/system/" + rke2 + ".env", "/opt/rke2/lib/systemd/system/" + rke2 + ".env",
+       "/etc/systemd/system/" + rke2 + ".env"},
+      {"/etc/default/" + own, "/etc/sysconfig/" + own},
+  }};
+  UnitEnvironment all;
+  for (std::size_t index = 0; const std::string& unit : units_of(role)) {
+    const UnitEnvironment read = read_unit_environment(root, unit);
+    all.variables = overlay(std::move(all.variables), read.variables);
+    for (const auto* files : {&shipped.at(index++), &read.files}) {
+      for (const fs::path& file : *files) add_once(all.files, file);
+    }
+  }
+  return all;
 }
 
 }  // namespace
@@ -64,21 +90,18 @@ Environment parse_environment_file(std::string_view text) {
   return variables;
 }
 
-std::vector<fs::path> environment_files(Role role) {
-  const std::string rke2 = fmt::format("rke2-{}", name_of(role));
-  const std::string own = fmt::format("podstage-{}", name_of(role));
-  return {"/etc/default/" + rke2,
-          "/etc/sysconfig/" + rke2,
-          "/usr/lib/systemd/system/" + rke2 + ".env",
-          "/usr/local/lib/systemd/system/" + rke2 + ".env",
-          "/etc/systemd/system/" + rke2 + ".env",
-          "/etc/default/" + own,
-          "/etc/sysconfig/" + own};
+std::vector<fs::path> environment_paths(const Root& root, Role role) {
+  const UnitEnvironment units = read_units(root, role);
+  std::vector<fs::path> paths = units.files;
+  for (const std::string& unit : units_of(role)) {
+    paths.insert(paths.end(), {"/etc/systemd/system/" + unit, "/etc/systemd/system/" + unit + ".d"});
+  }
+  return paths;
 }
 
 Environment read_environment_files(const Root& root, Role role) {
-  Environment variables;
-  for (const fs::path& path : environment_files(role)) {
+  auto [variables, files] = read_units(root, role);
+  for (const fs::path& path : files) {
     variables = overlay(std::move(variables), parse_environment_file(read_file(root / path, mib).value_or("")));
   }
   return variables;

@@ -10,10 +10,10 @@ namespace podstage {
 // The syntax of systemd's EnvironmentFile=.
 [[nodiscard]] Environment parse_environment_file(std::string_view text);
 
-// RKE2's files, then podstage's, as the unit lists them. They need not exist.
-[[nodiscard]] std::vector<fs::path> environment_files(Role role);
-// Skips a file that cannot be read, as the unit does.
+// From RKE2's unit and then podstage's, with their drop-ins. Skips a file that cannot be read, as a unit does.
 [[nodiscard]] Environment read_environment_files(const Root& root, Role role);
+// Where a change can change those variables. The paths need not exist.
+[[nodiscard]] std::vector<fs::path> environment_paths(const Root& root, Role role);
 
 // The variables of a service's process that matter to podstage and that `from_files` does not account for.
 [[nodiscard]] Environment own_variables(const Environment& process, const Environment& from_files);

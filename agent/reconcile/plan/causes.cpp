@@ -40,12 +40,12 @@ void add_daemon_causes(Causes& causes, const Daemon& before, const Daemon& after
       if (!has_item(other->operator_files, file)) add_once(causes, cause);
     }
   }
-  if (after.unit != containerd_unit) return;
-  if (!same_registry_credentials(before, after)) {
+  if (after.unit == containerd_unit && !same_registry_credentials(before, after)) {
     causes.push_back({.kind = Cause::Kind::host, .name = "registry credentials"});
   }
   // Settings and proxies change these too, and then say more.
-  if (causes.empty() && (before.argv != after.argv || before.environment != after.environment)) {
+  if (causes.empty() &&
+      ((after.unit == containerd_unit && before.argv != after.argv) || before.environment != after.environment)) {
     causes.push_back({.kind = Cause::Kind::host, .name = "environment variables"});
   }
 }

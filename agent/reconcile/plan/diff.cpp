@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <span>
 
+#include "base/json.h"
 #include "base/secrets.h"
 #include "base/text.h"
+#include "node/pods/document.h"
 
 namespace podstage {
 namespace {
@@ -50,7 +52,46 @@ std::string header_of(std::span<const DiffLine> hunk) {
   return fmt::format("@@ -{} +{} @@", range(hunk.front().before, '+'), range(hunk.front().after, '-'));
 }
 
+Strings facts_of_pod(std::string_view manifest) {
+  const Json pod = read_document(manifest);
+  const Json container = value_at(pod, "/spec/containers/0");
+  Strings facts{"image " + text_at(container, "/image")};
+  for (const Json& argument : value_at(container, "/args")) facts.push_back(text_at(argument, ""));
+  for (const Json& variable : value_at(container, "/env")) {
+    if (const std::string name = text_at(variable, "/name"); name != "FILE_HASH")
+      facts.push_back(fmt::format("{}={}", name, text_at(variable, "/value")));
+  }
+  std::map<std::string, std::string> sources;
+  for (const Json& volume : value_at(pod, "/spec/volumes"))
+    sources[text_at(volume, "/name")] = text_at(volume, "/hostPath/path");
+  for (const Json& mount : value_at(container, "/volumeMounts")) {
+    const std::string source = sources[text_at(mount, "/name")];
+    const std::string place = text_at(mount, "/mountPath");
+    facts.push_back(fmt::format("mount {}{}{}", source, place == source ? "" : " at " + place,
+                                value_at(mount, "/readOnly") == true ? ", read-only" : ""));
+  }
+  for (const std::string part : {"resources", "livenessProbe", "readinessProbe", "startupProbe", "securityContext"}) {
+    const Json fields = value_at(container, '/' + part).flatten();
+    for (const auto& [pointer, value] : fields.items()) {
+      if (!value.is_null()) facts.push_back(fmt::format("{}{} {}", part, pointer, value.dump()));
+    }
+  }
+  return facts;
+}
+
 }  // namespace
+
+Strings pod_differences(std::string_view before, std::string_view after) {
+  const Strings old_facts = facts_of_pod(before);
+  const Strings new_facts = facts_of_pod(after);
+  Strings lines;
+  for (const auto& [sign, these, others] : {std::tuple{"- ", &old_facts, &new_facts}, {"+ ", &new_facts, &old_facts}}) {
+    for (const std::string& fact : *these) {
+      if (!has_item(*others, fact)) lines.push_back(sign + mask_assignment(fact));
+    }
+  }
+  return lines;
+}
 
 Strings masked_diff(std::string_view before, std::string_view after) {
   constexpr std::size_t context = 2;

@@ -16,6 +16,7 @@ struct Observed {
     Owner owner;
   };
   enum class Runtime { absent, unpacked, active };
+  enum class Etcd { no_data, only_member, maybe_more_members };
 
   std::map<fs::path, File> files;             // Those that exist. Mounted files have no content here.
   std::vector<fs::path> stale;                // Generated files that are no longer wanted.
@@ -24,6 +25,7 @@ struct Observed {
   std::set<std::string> outdated;             // those of them that were started from other inputs.
   Runtime runtime = Runtime::absent;          // The desired one.
   std::optional<std::string> linked_runtime;  // The one that `bin` leads to.
+  Etcd etcd = Etcd::no_data;
   bool api_server_parked = false;  // By a pass that was cut short. Its manifest counts as being in its place.
 
   [[nodiscard]] const File* find(const fs::path& path) const {

@@ -4,6 +4,7 @@
 
 #include "base/crypto.h"
 #include "images/import/job.h"
+#include "node/daemons/helpers.h"
 #include "reconcile/health/health.h"
 
 namespace podstage {
@@ -27,15 +28,20 @@ class Planner {
     if (has_units()) add(step::StartImport{});
     // Without credentials the kubelet could only fail.
     if (!has_units() || !node_.credentials.waiting) {
+      for (const Daemon& daemon : node_.spec.daemons) {
+        if (is_helper(daemon.name)) add_daemon(daemon);
+      }
       add_images_of_changed_pods();
+      add_wait_of_kubelet();
       add_daemon(*node_.spec.daemon("kubelet"));
       add_removals();
       for (const StaticPod& pod : node_.pods.pods) add_pod(pod);
-      if (boots()) add_wait_for_all_pods();
+      if (boots()) add_wait_for_health();
     }
     if (!boots() && !plan_.makes_generation && std::ranges::all_of(plan_.change, only_serves_others))
       plan_.change.clear();
     add_preparation();
+    add_care_for_etcd();
     return std::move(plan_);
   }
 
@@ -91,6 +97,24 @@ class Planner {
     plan_.prepare.emplace_back(std::move(import));
   }
 
+  void add_care_for_etcd() {
+    if (observed_.etcd == Observed::Etcd::no_data) return;
+    const auto replaces = [&](Component component) {
+      const StaticPod* pod = node_.pods.find(component);
+      return has_units() && pod != nullptr && is_replaced(*pod);
+    };
+    if (observed_.etcd == Observed::Etcd::maybe_more_members &&
+        (replaces(Component::etcd) || replaces(Component::kube_apiserver))) {
+      plan_.prepare.emplace_back(step::AwaitTurn{replaces(Component::etcd)});
+    }
+    // On RKE2's node, only the runtime tells the release.
+    const Generation* before = stored_.newest();
+    if (before != nullptr ? before->spec.release.version != node_.config.release.version
+                          : observed_.linked_runtime.value_or(node_.config.runtime_id()) != node_.config.runtime_id()) {
+      plan_.prepare.emplace_back(step::TakeSnapshot{});
+    }
+  }
+
   void add_shared_files() {
     if (observed_.api_server_parked) add(step::UnparkApiServer{});
     if (const auto& node_id = node_.config.host.node_id_file) add_file(*node_id);
@@ -130,9 +154,10 @@ class Planner {
     if (is_kubelet && !rollout_.api_server_down &&
         std::ranges::any_of(node_.pods.pods, std::bind_front(&Planner::is_replaced, this))) {
       add(step::CheckDaemon{daemon, proving_time});
-    } else if (!is_kubelet || !boots()) {
-      add(step::CheckDaemon{daemon, changed ? stable_for() : Duration{}});
-    } else if (replaces_generation()) {  // Otherwise the first pod shows whether the kubelet works.
+    } else if (daemon.unit == containerd_unit || !boots()) {
+      add(step::CheckDaemon{daemon, changed && !is_helper(daemon.name) ? stable_for() : Duration{}});
+    } else if (replaces_generation()) {  // Otherwise the first pod shows whether the kubelet works, and no pod waits
+                                         // for a helper.
       add(step::CheckDaemon{daemon, stable_for(), When::if_guarded});
     }
   }
@@ -184,14 +209,41 @@ class Planner {
     return has_units() && etcd != nullptr && api != nullptr && is_replaced(*etcd) && is_replaced(*api);
   }
 
-  // A pod that starts too early fails, and the kubelet then holds it back for ten seconds or more.
-  void add_wait_for_needs(const StaticPod& pod) {
+  [[nodiscard]] bool boots_kubelet() const { return boots() && !observed_.running.contains("kubelet"); }
+
+  // The API server waits 20 s for etcd, which is ample for one that needs no other member.
+  [[nodiscard]] bool starts_with_etcd(const StaticPod& pod) const {
+    const StaticPod* etcd = node_.pods.find(Component::etcd);
+    return pod.component == Component::kube_apiserver && etcd != nullptr && !stored_.current &&
+           observed_.find(etcd->manifest.path) == nullptr && !node_.config.settings.server;
+  }
+
+  void add_wait_for_images(const StaticPod& pod) {
     for (const Reference& image : {node_.config.pause_image(), pod.image}) {
       if (awaited_images_.insert(image).second) add(step::AwaitImage{image, step::AwaitImage::Limit::none});
     }
-    const StaticPod* dependency = dependency_of(node_.pods, pod);
+  }
+
+  // A kubelet that finds no API server tries less and less often, so it starts only when it has a pod to run.
+  // Where the API is up already, it would be given add-ons at once.
+  void add_wait_of_kubelet() {
+    if (!boots_kubelet()) return;
+    const StaticPod* api = node_.pods.find(Component::kube_apiserver);
+    if (api != nullptr && starts_with_etcd(*api)) return add_wait_for_images(*node_.pods.find(Component::etcd));
+    add_wait_for_add_ons();
+  }
+
+  void add_wait_for_add_ons() {
+    if (std::ranges::count(plan_.change, step::AwaitAddOns::kind, kind_of) == 0) add(step::AwaitAddOns{});
+  }
+
+  // A pod that starts too early fails, and the kubelet then holds it back for ten seconds or more.
+  void add_wait_for_needs(const StaticPod& pod) {
+    add_wait_for_images(pod);
+    const StaticPod* dependency = starts_with_etcd(pod) ? nullptr : dependency_of(node_.pods, pod);
     if (dependency != nullptr && awaited_pods_.insert(dependency->name).second)
       add(step::AwaitPods{{dependency->name}});
+    if (pod.component == Component::kube_scheduler) add_wait_for_add_ons();
     if (pod.component == Component::cloud_controller_manager) add(step::AwaitRights{});
   }
 
@@ -213,7 +265,15 @@ class Planner {
     if (has_units() || differs(pod.manifest)) add(step::WritePod{pod.name, reason});
     if (is_api && parks_api_server()) add(step::UnparkApiServer{});
     const bool kubelet_lacks_api = rollout_.api_server_down && (boots() || starts(*node_.spec.daemon("kubelet")));
-    if (kubelet_lacks_api && (is_etcd || is_api) && is_replaced(pod)) add(step::RestartKubelet{});
+    // As at a takeover. The kubelet has just shown that it works, and one more start of it disturbs nothing.
+    const bool hurries = is_api && is_replaced(pod) && boots_kubelet() && !kubelet_lacks_api && !parks_api_server();
+    if (hurries) add(step::EndOldPod{pod.name});
+    if (hurries || (kubelet_lacks_api && (is_etcd || is_api) && is_replaced(pod))) add(step::RestartKubelet{});
+    // A kubelet that has just started may not have reached the API server before that was parked.
+    if (is_etcd && parks_api_server() && !kubelet_lacks_api && starts(*node_.spec.daemon("kubelet"))) {
+      add(step::AwaitPodEnd{pod.name, pod.uid});
+      add(step::RestartKubelet{});
+    }
   }
 
   void add_pod(const StaticPod& pod) {
@@ -234,10 +294,13 @@ class Planner {
     }
   }
 
-  void add_wait_for_all_pods() {
+  void add_wait_for_health() {
     step::AwaitPods all;
     for (const StaticPod& pod : node_.pods.pods) all.pods.push_back(pod.name);
     if (!all.pods.empty()) plan_.settle.emplace_back(std::move(all));
+    // Pods that ran before it, as at a takeover, say nothing about a new kubelet.
+    if (const Daemon& kubelet = *node_.spec.daemon("kubelet"); starts(kubelet))
+      plan_.settle.emplace_back(step::CheckDaemon{kubelet});
   }
 
   const DesiredNode& node_;

@@ -27,6 +27,19 @@ struct ImportImages {
   [[nodiscard]] static std::string text() { return "import the images"; }
 };
 
+struct AwaitTurn {
+  static constexpr std::string_view kind = "await-turn";
+  bool replaces_etcd = false;  // Otherwise only the API server.
+  [[nodiscard]] static std::string text() {
+    return "wait until the other servers are healthy, and it is this one's turn";
+  }
+};
+
+struct TakeSnapshot {
+  static constexpr std::string_view kind = "take-snapshot";
+  [[nodiscard]] static std::string text() { return "take a snapshot of etcd"; }
+};
+
 // Lets the import begin, and goes on.
 struct StartImport {
   static constexpr std::string_view kind = "start-import";
@@ -40,6 +53,12 @@ struct AwaitImage {
   Limit limit = Limit::one_attempt;
   When when = When::always;
   [[nodiscard]] std::string text() const { return "wait for the image " + image.canonical(); }
+};
+
+// Otherwise the kubelet would try to pull one, fail, and hold its pod back.
+struct AwaitAddOns {
+  static constexpr std::string_view kind = "await-add-ons";
+  [[nodiscard]] static std::string text() { return "wait for the images of the release's add-ons"; }
 };
 
 struct WriteCredentials {
@@ -75,7 +94,7 @@ struct SetUpKernel {
 struct ActivateRuntime {
   static constexpr std::string_view kind = "activate-runtime";
   std::string id;
-  [[nodiscard]] std::string text() const { return "point bin at the runtime " + id; }
+  [[nodiscard]] std::string text() const { return "switch the link `bin` to the runtime " + id; }
 };
 
 struct ConfigureDaemon {
@@ -103,7 +122,7 @@ struct CheckDaemon {
 // A new kubelet has not known it.
 struct RestartKubelet {
   static constexpr std::string_view kind = "restart-kubelet";
-  [[nodiscard]] static std::string text() { return "restart kubelet, so that it lets go of the old pod"; }
+  [[nodiscard]] static std::string text() { return "restart kubelet, so that it forgets the old pod"; }
 };
 
 struct WritePod {
@@ -120,10 +139,20 @@ struct RemovePod {
   [[nodiscard]] std::string text() const { return "remove the manifest of " + pod; }
 };
 
+// A kubelet would take over ten seconds to replace it. Without the API for that long, the controllers exit.
+struct EndOldPod {
+  static constexpr std::string_view kind = "end-old-pod";
+  std::string pod;
+  [[nodiscard]] std::string text() const { return "end the old " + pod; }
+};
+
 struct AwaitPodEnd {
   static constexpr std::string_view kind = "await-pod-end";
   std::string pod;
-  [[nodiscard]] std::string text() const { return fmt::format("wait until {} has ended", pod); }
+  std::string successor;  // The uid of one that may run meanwhile.
+  [[nodiscard]] std::string text() const {
+    return fmt::format("wait until {}{} has ended", successor.empty() ? "" : "the old ", pod);
+  }
 };
 
 // With a limit, and an exit is a fault at once.
@@ -163,11 +192,12 @@ struct UnparkApiServer {
 }  // namespace step
 
 using Step =
-    std::variant<step::UnpackRuntime, step::ImportImages, step::StartImport, step::AwaitImage, step::WriteCredentials,
-                 step::MakeFolders, step::WriteFile, step::RemoveFile, step::SetUpKernel, step::ActivateRuntime,
-                 step::ConfigureDaemon, step::StartDaemon, step::CheckDaemon, step::RestartKubelet, step::WritePod,
-                 step::RemovePod, step::AwaitPodEnd, step::CheckPod, step::AwaitPods, step::AwaitRights,
-                 step::ParkApiServer, step::UnparkApiServer>;
+    std::variant<step::UnpackRuntime, step::ImportImages, step::AwaitTurn, step::TakeSnapshot, step::StartImport,
+                 step::AwaitImage, step::AwaitAddOns, step::EndOldPod, step::WriteCredentials, step::MakeFolders,
+                 step::WriteFile, step::RemoveFile, step::SetUpKernel, step::ActivateRuntime, step::ConfigureDaemon,
+                 step::StartDaemon, step::CheckDaemon, step::RestartKubelet, step::WritePod, step::RemovePod,
+                 step::AwaitPodEnd, step::CheckPod, step::AwaitPods, step::AwaitRights, step::ParkApiServer,
+                 step::UnparkApiServer>;
 using Steps = std::vector<Step>;
 
 [[nodiscard]] std::string_view kind_of(const Step& step);

@@ -1,1 +1,7 @@
-sources = files('admission.cpp', 'observe.cpp', 'preview.cpp')
+sources = files(
+  'admission.cpp',
+  'findings.cpp',
+  'observe.cpp',
+  'preview.cpp',
+  'takeover.cpp',
+)

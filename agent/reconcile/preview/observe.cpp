@@ -1,6 +1,7 @@
 #include "reconcile/preview/observe.h"
 
 #include "images/runtime/runtimes.h"
+#include "node/etcd/data.h"
 #include "reconcile/health/health.h"
 
 namespace podstage {
@@ -12,6 +13,11 @@ Result<Observed> observe(const Peers& peers, const Root& root, const DesiredNode
   if (const std::string id = node.config.runtime_id(); runtimes.is_complete(id)) {
     observed.runtime = runtimes.is_active(id) ? Observed::Runtime::active : Observed::Runtime::unpacked;
   }
+  if (node.config.runs(Component::etcd) && path_exists(root / etcd_database(layout))) {
+    const auto roster = read_roster(root, layout);
+    observed.etcd =
+        roster && roster->others().empty() ? Observed::Etcd::only_member : Observed::Etcd::maybe_more_members;
+  }
   const auto look_at = [&](const fs::path& path) {
     const auto status = stat_path(root / path);
     if (!status) return false;
@@ -21,7 +27,7 @@ Result<Observed> observe(const Peers& peers, const Root& root, const DesiredNode
     return S_ISREG(status->st_mode);
   };
   const auto read = [&](const fs::path& path) -> Result<> {
-    if (look_at(path)) observed.files[path].content = TRY(read_file(root / path));
+    if (look_at(path)) observed.files[path].content = TRY(read_guarded(root, path)).value_or("");
     return {};
   };
 
@@ -36,7 +42,12 @@ Result<Observed> observe(const Peers& peers, const Root& root, const DesiredNode
     for (const ManagedFile& file : pod.side_files) TRY(read(file.path));
   }
   for (const Daemon& daemon : node.spec.daemons) {
-    for (const ManagedFile& file : daemon.files) TRY(read(file.path));
+    for (const ManagedFile& file : daemon.files) {
+      TRY(read(file.path));
+      const auto found = observed.files.find(file.path);
+      if (found != observed.files.end() && means_the_same(file, found->second.content))
+        found->second.content = file.content;
+    }
     for (const OperatorFile& file : daemon.operator_files) {
       if (!file.copy.empty()) TRY(read(file.copy));
     }
@@ -68,7 +79,8 @@ Result<Plan> plan_for(const Peers& peers, const Root& root, const DesiredNode& n
   };
   const StaticPod* api = node.pods.find(Component::kube_apiserver);
   if (mode != RolloutMode::files_only && api != nullptr && std::ranges::any_of(node.pods.pods, is_replaced)) {
-    rollout.api_server_down = !PodView(peers, root, node.config, stop).health(*api).healthy();
+    // By its own answer: at a takeover it runs while containerd does not.
+    rollout.api_server_down = !PodView(peers, root, node.config, stop).ask(api->health_url);
   }
   return make_plan(node, observed, stored, rollout);
 }

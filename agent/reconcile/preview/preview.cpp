@@ -1,7 +1,9 @@
 #include "reconcile/preview/preview.h"
 
 #include "base/text.h"
+#include "node/preflight/rke2.h"
 #include "reconcile/preview/admission.h"
+#include "reconcile/preview/takeover.h"
 
 namespace podstage {
 namespace {
@@ -24,13 +26,23 @@ Result<Preview> preview(const Peers& peers, const Inputs& inputs, RolloutMode mo
   Preview preview;
   preview.node = TRY(desire(inputs, facts));
   preview.plan = TRY(plan_for(peers, inputs.root, preview.node, inputs.stored, mode, Scope::everything, {}));
-  if (preview.plan.makes_generation) preview.refusals = TRY(refusals(inputs.root, inputs.stored, preview.node));
+  if (preview.plan.makes_generation) {
+    preview.refusals = TRY(refusals(inputs.root, inputs.stored, preview.node));
+  } else if (const auto whole = check_etcd_data(inputs.root, inputs.stored, preview.node.config); !whole) {
+    preview.refusals = {whole.error()};
+  }
   const std::optional<HeldInput>& held = inputs.stored.state.held;
   if (held && held->is(preview.node.spec)) preview.held = held->reason;
   return preview;
 }
 
 ConfigStatus config_status_of(const Peers& peers, const InputSources& sources, const Inputs& inputs) {
+  const auto units = find_rke2_units(inputs.root);
+  const bool is_kept = is_rke2s_node(inputs.root, inputs.stored, inputs.config) && !inputs.config.settings.take_over;
+  // Under the service, these are reasons why it cannot start.
+  if (!sources.service && (is_kept || (units && units->supervisor_active()))) {
+    return {.kind = ConfigStatus::Kind::left_to_rke2, .summary = "RKE2 runs this node, and applies its settings"};
+  }
   const auto seen = preview(peers, inputs, RolloutMode::files_only);  // The steps do not matter here.
   if (!seen)
     return {.kind = ConfigStatus::Kind::rejected,
@@ -53,7 +65,7 @@ ConfigStatus config_status_of(const Peers& peers, const InputSources& sources, c
 }
 
 std::string_view name_of(ConfigStatus::Kind kind) {
-  constexpr std::array names{"applied", "pending", "rejected", "rolled back"};
+  constexpr std::array names{"applied", "pending", "rejected", "rolled back", "left to RKE2"};
   return names[static_cast<std::size_t>(kind)];
 }
 

@@ -17,7 +17,7 @@ struct Preview {
 
 // The operator's files, beside the generation in force.
 struct ConfigStatus {
-  enum class Kind { applied, pending, rejected, rolled_back };
+  enum class Kind { applied, pending, rejected, rolled_back, left_to_rke2 };
 
   Kind kind = Kind::applied;
   std::string summary;         // Of a pending change.

@@ -15,6 +15,12 @@ constexpr std::array release_images{
     std::pair{"cloud_provider", &Release::cloud_provider},
 };
 
+// No part of a fingerprint, and absent from the generations of podstage 0.1.
+constexpr std::array add_on_images{
+    std::pair{"service_lb", &Release::service_lb},
+    std::pair{"helm_job", &Release::helm_job},
+};
+
 template <class Parsed>
 auto stored_value(Parsed parsed, const Json& json) {
   if (!parsed) throw Json::other_error::create(0, json.dump() + " is not valid here", &json);
@@ -32,6 +38,10 @@ Release read_release(const Json& json) {
   Release release{.version = stored_value(parse_version(json.at("version").get<std::string>()), json)};
   for (const auto& [name, image] : release_images) {
     release.*image = stored_value(parse_reference(json.at(name).get<std::string>()), json);
+  }
+  for (const auto& [name, image] : add_on_images) {
+    release.*image = json.contains(name) ? stored_value(parse_reference(json[name].get<std::string>()), json)
+                                         : nearest_release(release.version).*image;
   }
   return release;
 }
@@ -106,6 +116,7 @@ FileDigests NodeSpec::operator_files() const {
 
 void to_json(Json& json, const Generation& generation) {
   json = spec_json_without_settings(generation.spec);
+  for (const auto& [name, image] : add_on_images) json["release"][name] = (generation.spec.release.*image).canonical();
   json["number"] = generation.number;
   json["time"] = generation.time;
   json["reason"] = generation.reason;

@@ -3,6 +3,8 @@
 #include "base/crypto.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "images/import/job.h"
+#include "node/etcd/data.h"
 #include "reconcile/state/stored_json.h"
 
 namespace podstage {
@@ -65,6 +67,22 @@ Result<T> read_stored(const Root& root, const fs::path& path, const Read& read) 
 
 }  // namespace
 
+std::vector<Reference> StoredState::images_in_use() const {
+  std::vector<Reference> images;
+  if (!current) return images;
+  for (const NeededImage& image : needed_images(current->spec.config())) images.push_back(image.reference);
+  return images;
+}
+
+Result<> check_etcd_data(const Root& root, const StoredState& stored, const NodeConfig& config) {
+  // A server that was wiped gets the data from the others.
+  if (!config.runs(Component::etcd) || waits_to_join(root, config)) return {};
+  const bool has_run =
+      stored.owned ? stored.state.proven && stored.current && stored.current->spec.config().runs(Component::etcd)
+                   : path_exists(root / manifest_path(config.layout(), Component::etcd));
+  return require_etcd_data(root, config.layout(), has_run);
+}
+
 Store Store::last_used(const Root& root) {
   const std::string folder{trim(read_file(root / data_dir_pointer).value_or(""))};
   return {root, folder.empty() ? Layout{} : Layout{folder}};
@@ -82,6 +100,12 @@ Result<StoredState> Store::read() const {
   if (stored.state.current > 0) stored.current = TRY(read_generation(stored.state.current));
   if (stored.state.trial) stored.trial = TRY(read_generation(stored.state.latest + 1));
   return stored;
+}
+
+Result<> Store::require_readable() const {
+  if (::access((root_ / state_path()).c_str(), R_OK) == 0 || errno != EACCES) return {};
+  return fail(fmt::format("the state of this node is unknown, because this user cannot read {}", layout_.state()),
+              "run the command as root");
 }
 
 Result<Generation> Store::read_generation(int number) const {

@@ -46,7 +46,12 @@ struct StoredState {
 
   // What the files on disk were last made from, perhaps in part. Null on a node without one.
   [[nodiscard]] const Generation* newest() const { return trial ? &*trial : current ? &*current : nullptr; }
+  // Those of the current generation, which must stay pinned while another one is tried.
+  [[nodiscard]] std::vector<Reference> images_in_use() const;
 };
+
+// Fails if the node is to run etcd, and the data that it had is gone.
+[[nodiscard]] Result<> check_etcd_data(const Root& root, const StoredState& stored, const NodeConfig& config);
 
 class Store {
  public:
@@ -61,6 +66,8 @@ class Store {
   [[nodiscard]] const Layout& layout() const { return layout_; }
   // Empty for a user who may not look inside. A newer format is refused.
   [[nodiscard]] Result<StoredState> read() const;
+  // For a command that must not take that for a node on which nothing is applied.
+  [[nodiscard]] Result<> require_readable() const;
   [[nodiscard]] Result<Generation> read_generation(int number) const;
   // Oldest first, without a change in progress.
   [[nodiscard]] Result<std::vector<int>> numbers(const State& state) const;

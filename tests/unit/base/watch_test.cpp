@@ -43,6 +43,15 @@ TEST_CASE("A watch follows a folder that appears later", "[watch]") {
   CHECK(watched.calls() == 1);
 }
 
+TEST_CASE("A folder above the watched path is no news until it holds that path", "[watch]") {
+  const ScratchDir dir;
+  Watched watched(dir / "etc/containerd/config.tmpl");
+  dir.write("etc/containerd/config.toml", "");
+  CHECK(watched.calls() == 0);
+  dir.write("etc/containerd/config.tmpl", "");
+  CHECK(watched.calls() == 1);
+}
+
 TEST_CASE("A watch outlives an editor's rename", "[watch]") {
   const ScratchDir dir;
   dir.write("config.yaml", "");

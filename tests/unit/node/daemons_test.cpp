@@ -25,9 +25,10 @@ NodeConfig with_containerd(const TestNode& node, std::string_view version, std::
   return config;
 }
 
-Result<Daemons> daemons_of(const TestNode& node, const NodeConfig& config, const Registries& registries = {},
+Result<Daemons> daemons_of(const TestNode& node, NodeConfig config, const Registries& registries = {},
                            const Environment& environment = {}) {
-  return render_daemons(config, TRY(gather_daemon_facts(node.root(), config)), registries, environment);
+  config.environment = environment;
+  return render_daemons(config, TRY(gather_daemon_facts(node.root(), config)), registries);
 }
 
 std::string containerd_toml(const TestNode& node, const NodeConfig& config) {
@@ -72,20 +73,30 @@ TEST_CASE("A containerd that does not tell its version is an error, and no guess
   CHECK_THAT(error_of(daemons_of(node, config)), Contains("cannot tell containerd's version") && Contains("--version"));
 }
 
-TEST_CASE("Only a template that extends the base is honoured", "[containerd]") {
+TEST_CASE("A containerd template sees the node, with or without the base", "[containerd]") {
   const TestNode node;
   const NodeConfig config = with_containerd(node, "v2.1.4");
   const auto with_template = [&](std::string_view text) {
     node.write(containerd_etc / "config-v3.toml.tmpl", text);
     return daemons_of(node, config);
   };
-  CHECK_THAT(must(with_template("{{/* why */}}\r\n{{- template \"base\" . -}}\r\n[debug]\r\nlevel = 'warn'\r\n"))
-                 .containerd->files[0]
-                 .content,
-             Contains("level = \"warn\"") && Contains("pinned_images"));
-  CHECK_THAT(error_of(with_template("version = 3\n")), Contains("config-v3.toml.d/"));
+  const auto file_of = [&](std::string_view text) {
+    return must(with_template(text)).containerd.value().files[0].content;
+  };
+  CHECK_THAT(file_of("\xEF\xBB\xBF{{/* why */}}\r\n{{- template \"base\" . -}}\r\n[debug]\r\nlevel = 'warn'\r\n"),
+             Contains("level = \"warn\"") && Contains("pinned_images") && !Contains("podstage-base"));
+  CHECK_THAT(file_of("oom_score = 5\n{{ template \"base\" . }}\nlast = 1"),
+             Contains("\noom_score = 5") && Contains("certs.d\"\nlast = 1"));
+  CHECK_THAT(file_of("version = 3\nroot = {{ printf \"%q\" .NodeConfig.Containerd.Root }}"),
+             Catch::EndsWith("\nversion = 3\nroot = \"/var/lib/rancher/rke2/agent/containerd\"\n"));
   CHECK_THAT(error_of(with_template("{{ template \"base\" . }}\n\nx = {{ .Path }}\n")),
              Contains("config-v3.toml.tmpl:3"));
+  CHECK_THAT(error_of(with_template("{{ if false }}\n\n\n{{ end }}\nx = {{ .Program }}\n")),
+             Contains("config-v3.toml.tmpl:5: not valid TOML"));
+
+  node.write(containerd_etc / "config-v3.toml.d/a.toml", "oom_score = 5");
+  CHECK_THAT(describe(must(with_template("version = 3")).warnings.at(0)), Contains("a.toml: not read"));
+  CHECK(must(with_template("imports = ['config-v3.toml.d/*.toml']")).warnings.empty());
 }
 
 TEST_CASE("A bad containerd drop-in is named with its line", "[containerd]") {

@@ -19,8 +19,7 @@ std::string refusals_of(const TestNode& node, std::string_view yaml, bool owned 
 
 TEST_CASE("A set-up that needs RKE2's supervisor is refused at its line", "[preflight]") {
   const TestNode node;
-  const char* yaml = GENERATE("datastore-endpoint: mysql://db/x", "disable-etcd: true", "cluster-reset: true",
-                              "server: https://a:9345\ntoken: x", "disable-apiserver: true",
+  const char* yaml = GENERATE("datastore-endpoint: mysql://db/x", "disable-etcd: true", "disable-apiserver: true",
                               "disable-etcd: true\nserver: https://a:9345\ntoken: x");
   CHECK_THAT(refusals_of(node, yaml), Contains("test.yaml:1") && Contains("supervisor"));
 }
@@ -37,12 +36,10 @@ TEST_CASE("A fresh node, an external etcd and a member that has joined are fine"
   CHECK(refusals_of(node, "server: https://a:9345\ntoken: x", true).empty());
 }
 
-TEST_CASE("RKE2's folder needs podstage-take-over, and the refusal lists what will stop", "[preflight]") {
+TEST_CASE("RKE2's folder needs podstage-take-over", "[preflight]") {
   const TestNode node;
   node.write(TestNode::data("agent/pod-manifests/kube-proxy.yaml"), "x");
-  CHECK_THAT(refusals_of(node, ""), Contains("podstage-take-over: true") && Contains("9345") && Contains("snapshots"));
-  CHECK_THAT(refusals_of(node, "server: https://a:9345", false, Role::agent),
-             Contains("load balancer") && !Contains("snapshots"));
+  CHECK_THAT(refusals_of(node, ""), Contains("podstage-take-over: true"));
   CHECK(refusals_of(node, "podstage-take-over: true").empty());
   CHECK(refusals_of(node, "", true).empty());
 }
@@ -63,7 +60,9 @@ TEST_CASE("An enabled RKE2 unit is refused, and tells the role", "[preflight]") 
 TEST_CASE("The installed rke2 binary names its release", "[preflight]") {
   const TestNode node;
   CHECK_FALSE(must(installed_rke2_release(node.root())));
-  node.write("/opt/rke2/bin/rke2", "#!/bin/sh\necho 'rke2 version v1.33.4+rke2r1 (abc)'; echo go version go1.24");
+  node.write(
+      "/opt/rke2/bin/rke2",
+      "#!/bin/sh\n/bin/grep -q = /proc/$$/environ && echo 'rke2 version v1.33.4+rke2r1 (abc)'; echo go version go1.24");
   fs::permissions(node / "/opt/rke2/bin/rke2", fs::perms::owner_all);
   CHECK(must(installed_rke2_release(node.root())) == "v1.33.4+rke2r1");
 }

@@ -76,7 +76,12 @@ TEST_CASE("The cis profile restricts pods outside the release's exempt namespace
 }
 
 TEST_CASE("The egress and cloud files follow the settings", "[pods]") {
-  CHECK(side_file("egress-selector-config.yaml", "")["egressSelections"][0]["connection"]["proxyProtocol"] == "Direct");
+  const auto egress = [](const std::string& settings) {
+    return side_file("egress-selector-config.yaml", settings)["egressSelections"][0]["connection"];
+  };
+  CHECK(egress("")["transport"]["tcp"]["url"] == "https://127.0.0.1:9345");
+  CHECK(egress("bind-address: 10.0.0.1")["transport"]["tcp"]["url"] == "https://10.0.0.1:9345");
+  CHECK(egress("egress-selector-mode: disabled")["proxyProtocol"] == "Direct");
   const Json cloud = side_file("cloud-config.yaml", "enable-servicelb: true\nsystem-default-registry: example.com");
   CHECK(cloud["lbEnabled"] == true);
   CHECK(cloud["lbImage"] == "example.com/rancher/klipper-lb:v0.4.17");

@@ -100,7 +100,7 @@ TEST_CASE("A fault that the change cannot be blamed for is told, and the change 
       node.host.probe_failures.change([](auto& failures) { failures["6443"] = {ErrorKind::unreachable}; });
     };
     CHECK_THAT(error_of(Kind::unhealthy, node.reload(before_step("manifest of kube-scheduler", api_goes_down))),
-               Contains("kube-apiserver, which it needs, does not serve"));
+               Contains("kube-apiserver, which it needs, is not working"));
   }
   SECTION("the node boots, and the pod may be waiting for others") {
     node.host.cut_power();
@@ -148,8 +148,7 @@ TEST_CASE("A runtime that arrives before the plan is made still decides containe
 TEST_CASE("A first generation has nothing to go back to", "[rollback]") {
   const FakeNode node;
   node.write(TestNode::data("agent/etc/containerd/config-v3.toml.d/a.toml"), "temp = 'poison'");
-  CHECK_THAT(error_of(Kind::unhealthy, node.boot()),
-             Contains("containerd failed") && Contains("no earlier generation"));
+  CHECK_THAT(error_of(Kind::unhealthy, node.boot()), Contains("containerd failed") && Contains("would not help"));
 }
 
 TEST_CASE("A rollback that cannot finish is made again by the next pass", "[rollback]") {
@@ -182,7 +181,7 @@ TEST_CASE("A pod has ended only when containerd says so", "[rollback]") {
   must(node.boot());
   node.set("disable-scheduler: true");
   const PassOutcome outcome = node.reload(before_step("has ended", [&] { node.host.cri_fails = true; }));
-  CHECK_THAT(error_of(Kind::rolled_back, outcome), Contains("was not seen to end") && Contains("does not answer"));
+  CHECK_THAT(error_of(Kind::rolled_back, outcome), Contains("has not stopped") && Contains("does not answer"));
   CHECK_FALSE(node.stored().state.held);
 }
 
@@ -241,7 +240,7 @@ TEST_CASE("Going on with a first generation that was cut short uses the operator
   REQUIRE_FALSE(node.has(TestNode::data("server/cred/passwd")));
 
   node.set("token: [unclosed");
-  CHECK_THAT(error_of(Kind::failed, node.resume()), Contains("cannot tell the token"));
+  CHECK_THAT(error_of(Kind::failed, node.resume()), Contains("cannot read the token setting"));
   node.set("token: chosen-by-the-operator");
   must(node.resume());
   CHECK_THAT(node.read(TestNode::data("server/cred/passwd")), Contains("chosen-by-the-operator"));

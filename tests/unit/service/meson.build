@@ -1,5 +1,5 @@
 sources = files(
   'cluster_tasks_test.cpp',
-  'manifests_test.cpp',
+  'health_test.cpp',
   'service_test.cpp',
 )

@@ -1,6 +1,7 @@
 #include "service/service.h"
 
 #include <fstream>
+#include <future>
 
 #include "base/lock.h"
 #include "node/pki/worker.h"
@@ -94,7 +95,7 @@ TEST_CASE("Each row of the state table is reached, and a reload then brings the 
   CAPTURE(name_of(state), event);
   const std::optional<fs::path> file = file_behind(event);
   const bool lacks_credentials = state == waiting_for_credentials || event == pass_needs_credentials;
-  const bool is_worker = lacks_credentials || event == credentials_changed;
+  const bool is_worker = lacks_credentials || is_any(event, credentials_changed, cluster_settings_changed);
 
   FakeNode node(is_worker ? Role::agent : Role::server);
   const std::string_view settings = is_worker ? "" : with_policy;
@@ -116,7 +117,11 @@ TEST_CASE("Each row of the state table is reached, and a reload then brings the 
       node, {.supervised = event != nobody_supervises, .first_retry = is_retry ? 10ms : 1h, .on_ready = spoil_upkeep});
   if (!is_any(state, starting, resuming)) REQUIRE(service.reaches(state));
   std::jthread asker;
-  if (event == request_arrived)
+  if (event == cluster_settings_changed) {  // The watch tells of this edit only after the reload.
+    node.start_supervisor();
+    node.set("token: password");
+  }
+  if (is_any(event, request_arrived, cluster_settings_changed))
     asker = std::jthread([&](const std::stop_token& stop) { std::ignore = service.reload(stop); });
   const auto taken = [&] { return service.has_taken(row.state, row.event); };
   // The watch on a file begins a moment after the state, and a folder that the service makes can wake it in between.
@@ -137,6 +142,21 @@ TEST_CASE("Each row of the state table is reached, and a reload then brings the 
   std::ignore = service.reload();  // A pass for one of those files may take its place.
   CHECK(service.says("ready after"));
   CHECK(node.host.running().contains("kube-proxy"));
+}
+
+TEST_CASE("A reload that ignores the quorum takes the place of one that waits for its turn", "[service]") {
+  FakeNode node;
+  node.etcd.cluster.change([](auto& it) { it.members.push_back(FakeEtcd::member(2)); });
+  const RunningService service(node, eager);
+  REQUIRE(service.says("ready after"));
+  node.write(TestNode::data("server/db/etcd/member/snap/db"), "data");
+  node.etcd_steps.others_are_down = true;
+  node.set("kube-apiserver-arg: [v=2]");
+  auto waiting = std::async(std::launch::async, [&] { return service.reload(); });
+  REQUIRE(service.says("waiting for the turn"));
+  must(ask_service(node.root(), {.ignores_quorum = true}, {}));
+  CHECK_THAT(error_of(waiting.get()), Contains("a later request"));
+  CHECK_THAT(node.manifest("kube-apiserver"), Contains("--v=2"));
 }
 
 TEST_CASE("A pending change stays pending when the first resume fails", "[service]") {

@@ -3,6 +3,8 @@
 #include <re2/re2.h>
 
 #include "base/files.h"
+#include "base/json.h"
+#include "node/daemons/helpers.h"
 
 namespace podstage::test {
 namespace {
@@ -77,6 +79,7 @@ FakeHost::Programs FakeHost::follow_manifests() {
         programs.erase(name);
       } else if (programs[name].identity != uid) {
         programs[name] = {uid, with_named_files(manifest), wall_time()};
+        if (name == "etcd" && !programs[name].has_exited()) disk_.write(Layout().etcd() / "member/wal/0.wal", "");
       }
     }
     return programs;
@@ -109,6 +112,12 @@ Result<CriPods> FakeHost::list(const fs::path& socket, const std::stop_token& st
 }
 
 Result<HttpResponse> FakeHost::send(const HttpRequest& request, const std::stop_token& /*stop*/) {
+  if (!request.socket.empty()) {
+    if (!running().contains(request.socket.parent_path().filename().string() + ".service"))
+      return fail(ErrorKind::unreachable, "refused");
+    return HttpResponse{.status = 200,
+                        .body = pretty_json(HelperStatus{{{.host = "10.0.0.1", .ready = true, .tunnel = true}}})};
+  }
   const std::string port = parse_url(request.url).value_or(Url{}).port;
   TRY(probe_failures.change([&](auto& failures) -> Result<> {
     if (failures[port].empty()) return {};
@@ -116,6 +125,13 @@ Result<HttpResponse> FakeHost::send(const HttpRequest& request, const std::stop_
     failures[port].erase(failures[port].begin());
     return fail(kind, "no answer");
   }));
+  if (port == "9345") {
+    if (supervisor.get().empty()) return fail(ErrorKind::unreachable, "refused");
+    return HttpResponse{.status = 200, .body = supervisor.get()[split(request.url, '/').back()]};
+  }
+  if (contains(request.url, "/api/v1/nodes/")) {
+    return HttpResponse{.status = 200, .body = R"({"status": {"conditions": [{"type": "Ready", "status": "True"}]}})"};
+  }
   Programs programs = programs_.get();
   const bool is_pod = pod_on_port.contains(port);
   const Program& program = programs[is_pod ? pod_on_port.at(port) : std::string(kubelet_unit)];

@@ -18,6 +18,7 @@ class FakeHost final : public Clock, public Systemd, public Cri, public Http, pu
   std::atomic<bool> systemd_fails = false;
   std::atomic<bool> cri_fails = false;
   std::atomic<bool> pods_hang = false;
+  Shared<std::map<std::string, std::string>> supervisor;  // Its reply to each route, by the last part of the path.
   Shared<std::map<std::string, std::vector<ErrorKind>>> probe_failures;  // The next answers, by port.
 
   void advance(Duration duration) { skipped_ += duration.count(); }
@@ -35,7 +36,9 @@ class FakeHost final : public Clock, public Systemd, public Cri, public Http, pu
   Result<bool> is_current(const UnitLaunch& launch) override;
   Result<bool> start(const UnitLaunch& launch, const std::stop_token& stop) override;
   Result<> restart(std::string_view /*unit*/) override { return ask_systemd(); }
-  Strings last_lines(std::string_view /*unit*/, std::size_t /*count*/) override { return {"bad value: poison"}; }
+  Strings last_lines(std::string_view /*unit*/, pid_t /*process*/, std::size_t /*count*/) override {
+    return {"bad value: poison"};
+  }
 
   Result<> ping(const fs::path& socket, const std::stop_token& stop) override;
   Result<CriPods> list(const fs::path& socket, const std::stop_token& stop) override;

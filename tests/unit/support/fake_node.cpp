@@ -1,6 +1,7 @@
 #include "support/fake_node.h"
 
 #include "base/crypto.h"
+#include "join/cluster_config.h"
 #include "node/pki/worker.h"
 
 namespace podstage::test {
@@ -39,6 +40,14 @@ void FakeNode::install_credentials() const {
   must(write_credentials(root(), worker.layout(), must(plan_installation(root(), worker, issued, now))));
 }
 
+void FakeNode::start_supervisor() {
+  host.supervisor.change([&](auto& replies) {
+    replies["config"] = encode_cluster_config(first_server().config);
+    replies["client-ca.crt"] = read(data("agent/client-ca.crt"));
+    replies["cacerts"] = replies["server-ca.crt"] = read(data("agent/server-ca.crt"));
+  });
+}
+
 PassOutcome FakeNode::run(const Pass& pass, const PassContext& context, const PassListener& listener) const {
   Reconciler reconciler(sources, peers, listener);
   return pass(reconciler, context);
@@ -47,7 +56,9 @@ PassOutcome FakeNode::run(const Pass& pass, const PassContext& context, const Pa
 FakeNode::Picture FakeNode::picture() {
   Picture picture = host.running();
   for (const char* folder : {"agent", "server/db"}) {
-    for (const auto& [name, change] : snapshot(data(folder))) picture[name] = sha256_hex(read(name));
+    for (const auto& [name, change] : snapshot(data(folder))) {
+      if (!name.ends_with("members.json")) picture[name] = sha256_hex(read(name));  // No pass writes that one.
+    }
   }
   return picture;
 }

@@ -2,10 +2,30 @@
 
 #include "reconcile/apply/reconciler.h"
 #include "support/fake_api.h"
+#include "support/fake_etcd.h"
 #include "support/fake_host.h"
 #include "support/test_node.h"
 
 namespace podstage::test {
+
+struct FakeEtcdSteps final : EtcdSteps {
+  std::atomic<bool> others_are_down = false;
+  std::atomic<bool> snapshot_fails = false;
+  std::atomic<bool> has_turn = false;
+
+  Result<Turn> await_turn(const NodeConfig& /*config*/, Replaces /*replaces*/, const Reporter& reporter,
+                          const std::stop_token& stop) override {
+    reporter.info(event::waiting, "waiting for the turn");
+    while (others_are_down) TRY(pause_for(std::chrono::milliseconds(5), stop));
+    has_turn = true;
+    return Turn(this, [this](void*) { has_turn = false; });
+  }
+
+  Result<> take_snapshot(const NodeConfig& /*config*/, const Reporter& /*reporter*/,
+                         const std::stop_token& /*stop*/) override {
+    return snapshot_fails ? fail("no snapshot") : Result<>{};
+  }
+};
 
 // A scratch node with fake peers. All servers have the same credentials, so two with equal settings have equal files.
 class FakeNode : public TestNode {
@@ -14,14 +34,17 @@ class FakeNode : public TestNode {
 
   FakeHost host{*this};
   FakeApi api;
-  const Peers peers{host, &host, host, host, api, host};
+  FakeEtcd etcd;
+  FakeEtcdSteps etcd_steps;
+  const Peers peers{host, &host, host, host, api, host, etcd, &etcd_steps};
   const InputSources sources;
 
   void set(std::string_view yaml) const { write("/etc/rancher/rke2/config.yaml.d/test.yaml", yaml); }
   void install_credentials() const;
+  // Enough of one for a worker that has those credentials.
+  void start_supervisor();
 
   // Each pass has a new Reconciler, as after a restart.
-  using Pass = std::function<PassOutcome(Reconciler&, const PassContext&)>;
   PassOutcome run(const Pass& pass, const PassContext& context, const PassListener& listener = {}) const;
   PassOutcome boot() const { return run(&Reconciler::apply_files, {Trigger::start, RolloutMode::boot}); }
   PassOutcome resume() const { return run(&Reconciler::apply_last, {Trigger::resume, RolloutMode::boot}); }

@@ -1,0 +1,1 @@
+sources = files('changes.cpp', 'controller.cpp', 'job.cpp', 'reconciler.cpp', 'releases.cpp', 'standing.cpp')

@@ -1,0 +1,1 @@
+sources = files('link.cpp', 'server.cpp', 'targets.cpp')

@@ -1,0 +1,1 @@
+sources = files('quorum.cpp', 'space.cpp', 'turn.cpp', 'upkeep.cpp')

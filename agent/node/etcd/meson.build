@@ -1,0 +1,1 @@
+sources = files('data.cpp', 'roster.cpp')

@@ -1,0 +1,5 @@
+sources = files(
+  'functions.cpp',
+  'syntax.cpp',
+  'template.cpp',
+)

@@ -1,0 +1,1 @@
+sources = files('bucket.cpp', 'keys.cpp', 'signature.cpp')

@@ -1,0 +1,10 @@
+sources = files(
+  'folder.cpp',
+  'records.cpp',
+  'restore.cpp',
+  's3.cpp',
+  'save.cpp',
+  'snapshot.cpp',
+  'standing.cpp',
+  'stream.cpp',
+)

@@ -1,0 +1,1 @@
+sources = files('protocol_test.cpp', 'routing_test.cpp')
