@@ -137,7 +137,8 @@ Result<Charts> ChartChoice::charts() const {
 Result<> ChartChoice::stage() const {
   for (const fs::path file : files_) {
     if (has_item(disabled_, file.stem())) continue;
-    const ManagedFile copy{config_.layout().manifests() / file, TRY(content_of(file)), 0644};
+    std::string content = TRY(content_of(file));
+    const ManagedFile copy{config_.layout().manifests() / file, std::move(content), 0644};
     if (const auto present = read_file(root_ / copy.path); present && means_the_same(*present, copy.content)) continue;
     if (const fs::path place = root_ / copy.path; is_operators_file(place))
       TRY(rename_synced(place, fmt::format("{}.replaced-{}", place, WallClock::to_time_t(WallClock::now()))));

@@ -7,8 +7,9 @@ namespace {
 
 // Not open if the file does not exist.
 Result<Fd> open_guarded(const Root& root, const fs::path& path) {
+  const auto place = TRY(root.guarded(path));
   // Without O_NONBLOCK, a named pipe would make this wait for ever.
-  Fd file{::open(TRY(root.guarded(path)).c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
+  Fd file{::open(place.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
   if (!file && errno != ENOENT && errno != ENOTDIR) return path_failure("read", root / path);
   return file;
 }

@@ -38,8 +38,8 @@ Result<> keep_node_labelled(const Attempt& attempt) {
   const auto on_change = [&](KubeClient::Change change, const Json& object) -> Result<> {
     if (change == KubeClient::Change::deleted) return {};
     const std::string uid = object.at("metadata").at("uid");
-    Json metadata{{"annotations", TRY(annotations_to_change(attempt, object))}};
-    const Json& changes = metadata["annotations"];
+    const Json changes = TRY(annotations_to_change(attempt, object));
+    Json metadata{{"annotations", changes}};
     if (!report.settled.contains(uid)) {
       metadata["labels"] = own_labels(attempt.config);
     } else if (!changes.contains(annotation::etcd_name) && !changes.contains(annotation::etcd_address) &&

@@ -169,7 +169,7 @@ Result<Recovery> restore_snapshot(const SnapshotSite& site, const std::string& s
   if (!content) return fail({Origin{source}, content.error().problem, content.error().remedy, content.error().kind});
   TRY(remove_path(member / "download"));
   const BootstrapData keys = TRY(keys_in(site, *content));
-  const std::string name{trim(etcd_member_name(site.config, TRY(gather_pod_facts(root, site.config))))};
+  const std::string name(trim(etcd_member_name(site.config, TRY(gather_pod_facts(root, site.config)))));
   TRY(found_cluster(member, {.name = name, .peer_urls = {own_peer_url(site.config)}},
                     content->revision + revision_bump));
   if (TRY(replaces_keys(root, layout, keys))) TRY(write_file(member / keys_pending_marker(layout).filename(), ""));

@@ -22,7 +22,8 @@ struct Removal {
   Snapshots chosen;
 
   [[nodiscard]] static Result<Removal> choose(const SnapshotSite& site, const Choice& choice) {
-    Removal removal{TRY(SnapshotBucket::open(site))};
+    auto bucket = TRY(SnapshotBucket::open(site));
+    Removal removal{std::move(bucket)};
     removal.chosen = choice(TRY(SnapshotFolder(site.root, site.config).list()), site.settings().retention);
     if (!removal.bucket) return removal;
     const Snapshots remote = choice(TRY(removal.bucket->list()), removal.bucket->objects().settings().retention);

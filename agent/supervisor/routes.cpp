@@ -190,12 +190,13 @@ Decision Routes::decide(const IncomingRequest& request, WallClock::time_point no
 Result<Reply> Routes::answer(const route::AskEtcd& question, EtcdDialer& etcd) const {
   const auto own = TRY(etcd_access(etcd, config, *keys.etcd_authority)).own;
   if (question.topic == route::AskEtcd::Topic::members) {
-    return Reply{200, Json{{"members", TRY(own->members(EtcdClient::View::own, {}))}}.dump(), "application/json"};
+    const auto members = TRY(own->members(EtcdClient::View::own, {}));
+    return Reply{200, Json{{"members", members}}.dump(), "application/json"};
   }
   const auto entries = TRY(own->list(bootstrap_key(keys.passwords.server), {}));
   if (entries.empty()) return fail("etcd has no bootstrap data for this token yet");
-  return Reply{200, encode_bootstrap(TRY(decrypt_bootstrap(entries.front().value, keys.passwords.server))),
-               "application/json"};
+  const BootstrapData data = TRY(decrypt_bootstrap(entries.front().value, keys.passwords.server));
+  return Reply{200, encode_bootstrap(data), "application/json"};
 }
 
 Reply Routes::signed_reply(const Leaf& leaf, const PublicKey& key, WallClock::time_point now) const {

@@ -136,7 +136,7 @@ Result<std::optional<PrivateContainerd>> PrivateContainerd::start_if_needed(cons
   if (!config.owns_containerd() || stop.stop_requested() || running.error().kind == ErrorKind::timed_out) {
     return fail(running.error());
   }
-  return std::optional{TRY(start(root, config, registries, stop))};
+  return std::optional(TRY(start(root, config, registries, stop)));
 }
 
 }  // namespace podstage

@@ -48,7 +48,7 @@ Result<> write_credentials(const Root& root, const Layout& layout, const Credent
 Result<std::optional<CertificateSummary>> summarize_certificate(const Root& root, const fs::path& path) {
   const auto text = TRY(read_if_present(root / path, mib));
   if (!text) return std::optional<CertificateSummary>{};
-  return std::optional{summary_of(path, TRY(Certificate::parse(*text, path)))};
+  return std::optional(summary_of(path, TRY(Certificate::parse(*text, path))));
 }
 
 CertificateSummary summary_of(const fs::path& path, const Certificate& certificate) {

@@ -142,7 +142,8 @@ Result<LogSummary> summary_of_database(const fs::path& folder) {
 
 Result<DatabaseContent> read_database(const fs::path& folder, std::string_view prefix, const std::stop_token& stop) {
   const BoltFile database = TRY(BoltFile::open(folder / "snap/db", O_RDONLY));
-  DatabaseContent content{.revision = leading_number(TRY(database.read("meta"))["finishedCompactRev"])};
+  auto meta = TRY(database.read("meta"));
+  DatabaseContent content{.revision = leading_number(meta["finishedCompactRev"])};
   for (const auto& [id, member] : TRY(summary_of_database(folder)).members) content.members.push_back(member);
   // Each version of a key is filed under its revision. One more byte marks a deletion.
   constexpr std::size_t revision_size = 17;
